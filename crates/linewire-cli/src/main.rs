@@ -1,0 +1,3 @@
+//! The `linewire` command.
+
+fn main() {}

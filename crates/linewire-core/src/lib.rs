@@ -1,0 +1,1 @@
+//! No-alloc SIMD line splitting, lazy JSON-RPC envelope parsing and line encoding.

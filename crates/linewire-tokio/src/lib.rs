@@ -1,0 +1,1 @@
+//! A tokio codec, async stdio and rmcp transports on the linewire engine.

@@ -1,0 +1,1 @@
+//! A fast engine for newline-delimited JSON-RPC over stdio, pipes and sockets.

@@ -1,0 +1,1 @@
+//! Tests across the linewire crates, on real processes.

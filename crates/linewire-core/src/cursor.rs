@@ -1,0 +1,213 @@
+//! Walks one level of an object or array: checks that level's grammar and skips what is nested.
+
+use crate::raw::{Known, Raw};
+use crate::scan::skip::Skip;
+use crate::scan::{grammar, string};
+use crate::simd::{Kernel, Simd, Task};
+use crate::syntax::{self, Fault, JsonError};
+
+/// The scans that a walk needs, from inside a kernel or by a call into one.
+pub(crate) trait Scanner: Copy {
+    fn string_end(self, bytes: &[u8], start: usize) -> Option<(usize, bool)>;
+
+    /// The length of what follows an opening bracket, with the bracket that closes it.
+    fn skip_inside(self, inside: &[u8]) -> Option<usize>;
+}
+
+impl<S: Simd> Scanner for S {
+    #[inline(always)]
+    fn string_end(self, bytes: &[u8], start: usize) -> Option<(usize, bool)> {
+        string::checked_end(self, bytes, start)
+    }
+
+    #[inline(always)]
+    fn skip_inside(self, inside: &[u8]) -> Option<usize> {
+        Skip::container().advance(self, inside, &mut ())
+    }
+}
+
+impl Scanner for Kernel {
+    fn string_end(self, bytes: &[u8], start: usize) -> Option<(usize, bool)> {
+        self.run(StringEnd(bytes, start))
+    }
+
+    fn skip_inside(self, inside: &[u8]) -> Option<usize> {
+        Skip::container().resume(self, inside)
+    }
+}
+
+struct StringEnd<'a>(&'a [u8], usize);
+
+impl Task for StringEnd<'_> {
+    type Output = Option<(usize, bool)>;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> Self::Output {
+        simd.string_end(self.0, self.1)
+    }
+}
+
+struct ContainerLen<'a>(&'a [u8]);
+
+impl Task for ContainerLen<'_> {
+    type Output = Option<usize>;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> Option<usize> {
+        grammar::container_len(simd, self.0, &mut ())
+    }
+}
+
+/// Checks that `bytes` are exactly one value.
+pub(crate) fn validate(kernel: Kernel, bytes: &[u8]) -> Result<(), JsonError> {
+    let end = match bytes.first() {
+        Some(b'{' | b'[') => match kernel.run(ContainerLen(bytes)) {
+            Some(len) => len,
+            None => syntax::value_end(bytes, 0)?,
+        },
+        _ => Cursor::new(bytes, 0).value(kernel)?.end,
+    };
+    Cursor::new(bytes, end).finish()
+}
+
+/// Where a key or a value lies, and what the walk learned of it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Token {
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+    pub(crate) known: Known,
+}
+
+impl Token {
+    #[inline(always)]
+    pub(crate) fn bytes(self, source: &[u8]) -> &[u8] {
+        &source[self.start..self.end]
+    }
+
+    #[inline(always)]
+    pub(crate) fn raw(self, source: &str, kernel: Kernel) -> Raw<'_> {
+        Raw::known(&source[self.start..self.end], kernel, self.known)
+    }
+
+    /// Whether this is a string that means `text`.
+    #[inline(always)]
+    pub(crate) fn spells(self, source: &[u8], text: &str) -> bool {
+        match self.known {
+            Known::PlainString => {
+                self.end - self.start == text.len() + 2
+                    && source[self.start + 1..self.end - 1] == *text.as_bytes()
+            }
+            Known::EscapedString => crate::string::token_spells(self.bytes(source), text),
+            Known::Nothing | Known::Valid => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cursor<'a> {
+    bytes: &'a [u8],
+    pub(crate) at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    pub(crate) fn new(bytes: &'a [u8], at: usize) -> Self {
+        Self { bytes, at }
+    }
+
+    #[inline(always)]
+    pub(crate) fn source(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// Moves to the next byte that is no whitespace, and returns it.
+    #[inline(always)]
+    pub(crate) fn peek(&mut self) -> Option<u8> {
+        loop {
+            let byte = *self.bytes.get(self.at)?;
+            if byte > b' ' || !syntax::is_space(byte) {
+                return Some(byte);
+            }
+            self.at += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        if found {
+            self.at += 1;
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, byte: u8) -> Result<(), JsonError> {
+        if self.eat(byte) {
+            Ok(())
+        } else {
+            Err(JsonError::unexpected(self.bytes, self.at))
+        }
+    }
+
+    /// After a value: whether a comma follows, as against `closer`.
+    #[inline(always)]
+    pub(crate) fn has_more(&mut self, closer: u8) -> Result<bool, JsonError> {
+        if self.eat(b',') {
+            return Ok(true);
+        }
+        self.expect(closer).map(|()| false)
+    }
+
+    /// Checks that only whitespace is left.
+    #[inline(always)]
+    pub(crate) fn finish(&mut self) -> Result<(), JsonError> {
+        match self.peek() {
+            None => Ok(()),
+            Some(_) => Err(Fault::Unexpected.at(self.at)),
+        }
+    }
+
+    /// Reads a key and its colon.
+    #[inline(always)]
+    pub(crate) fn key(&mut self, scanner: impl Scanner) -> Result<Token, JsonError> {
+        if self.peek() != Some(b'"') {
+            return Err(JsonError::unexpected(self.bytes, self.at));
+        }
+        let key = self.string(scanner)?;
+        self.expect(b':')?;
+        Ok(key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&mut self, scanner: impl Scanner) -> Result<Token, JsonError> {
+        match self.peek() {
+            Some(b'"') => self.string(scanner),
+            Some(b'{' | b'[') => match scanner.skip_inside(&self.bytes[self.at + 1..]) {
+                Some(len) => Ok(self.take(self.at + 1 + len, Known::Nothing)),
+                None => Err(Fault::Truncated.at(self.bytes.len())),
+            },
+            _ => Ok(self.take(syntax::scalar_end(self.bytes, self.at)?, Known::Valid)),
+        }
+    }
+
+    #[inline(always)]
+    fn string(&mut self, scanner: impl Scanner) -> Result<Token, JsonError> {
+        let (end, has_escapes) = match scanner.string_end(self.bytes, self.at) {
+            Some(found) => found,
+            None => syntax::string_end(self.bytes, self.at)?,
+        };
+        let known = if has_escapes {
+            Known::EscapedString
+        } else {
+            Known::PlainString
+        };
+        Ok(self.take(end, known))
+    }
+
+    #[inline(always)]
+    fn take(&mut self, end: usize, known: Known) -> Token {
+        let start = core::mem::replace(&mut self.at, end);
+        Token { start, end, known }
+    }
+}

@@ -1,0 +1,143 @@
+//! The fast path: one pass over a sound message with no whitespace or surprise at its top level.
+
+#![allow(unsafe_code)]
+
+use super::Parser;
+use crate::raw::Known;
+use crate::scan::skip::Skip;
+use crate::scan::utf8::Utf8;
+use crate::scan::{grammar, string};
+use crate::simd::{Simd, Task};
+use crate::{Frame, Id, Invalid, JsonStr, Kernel, Message, Raw, syntax};
+
+#[inline]
+pub(super) fn parse(parser: Parser, line: &[u8]) -> Result<Frame<'_>, Invalid<'_>> {
+    if parser.strict {
+        parser.kernel.run(Parse::<true>(parser, line))
+    } else {
+        parser.kernel.run(Parse::<false>(parser, line))
+    }
+}
+
+struct Parse<'a, const STRICT: bool>(Parser, &'a [u8]);
+
+impl<'a, const STRICT: bool> Task for Parse<'a, STRICT> {
+    type Output = Result<Frame<'a>, Invalid<'a>>;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> Self::Output {
+        let Self(parser, line) = self;
+        match message::<S, STRICT>(simd, parser.kernel, line) {
+            Some(message) => Ok(Frame::Message(message)),
+            None => parser.walk(line),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    Params,
+    Result,
+    Error,
+}
+
+#[inline(always)]
+fn message<S: Simd, const STRICT: bool>(
+    simd: S,
+    kernel: Kernel,
+    line: &[u8],
+) -> Option<Message<'_>> {
+    let mut rest = line.strip_prefix(b"{")?;
+    let (mut has_version, mut id, mut method, mut payload) = (false, None, None, None);
+    loop {
+        match *rest.get(1)? {
+            b'j' if !has_version => {
+                rest = rest.strip_prefix(br#""jsonrpc":"2.0""#)?;
+                has_version = true;
+            }
+            b'i' if id.is_none() => {
+                rest = rest.strip_prefix(br#""id":"#)?;
+                id = Some(take_id(simd, &mut rest)?);
+            }
+            b'm' if method.is_none() => {
+                rest = rest.strip_prefix(br#""method":"#)?;
+                method = Some(take_simple_string(simd, &mut rest)?);
+            }
+            letter if payload.is_none() => {
+                let role;
+                (role, rest) = match letter {
+                    b'p' => (Role::Params, rest.strip_prefix(br#""params":"#)?),
+                    b'r' => (Role::Result, rest.strip_prefix(br#""result":"#)?),
+                    _ => (Role::Error, rest.strip_prefix(br#""error":"#)?),
+                };
+                payload = Some((role, take_container::<S, STRICT>(simd, &mut rest)?));
+            }
+            _ => return None,
+        }
+        match rest {
+            [b',', after @ ..] => rest = after,
+            [b'}'] | [b'}', b'\r'] if has_version => break,
+            _ => return None,
+        }
+    }
+
+    let known = if STRICT { Known::Valid } else { Known::Nothing };
+    let raw = |text| Raw::known(text, kernel, known);
+    let method = method.map(|text| JsonStr::new(Raw::known(text, kernel, Known::PlainString)));
+    let id = id.map(Id::from_token);
+    Some(match (method, payload) {
+        (Some(method), None | Some((Role::Params, _))) => {
+            let params = payload.map(|(_, text)| raw(text));
+            match id {
+                Some(id) => Message::Request { id, method, params },
+                None => Message::Notification { method, params },
+            }
+        }
+        (None, Some((Role::Result, text))) => Message::Result {
+            id: id?,
+            result: raw(text),
+        },
+        (None, Some((Role::Error, text))) => Message::Error {
+            id,
+            error: raw(text),
+        },
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn take_simple_string<'a, S: Simd>(simd: S, rest: &mut &'a [u8]) -> Option<&'a str> {
+    let token = rest.split_off(..string::simple_len(simd, rest)?)?;
+    // SAFETY: `simple_len` admits only ASCII.
+    Some(unsafe { core::str::from_utf8_unchecked(token) })
+}
+
+#[inline(always)]
+fn take_id<'a, S: Simd>(simd: S, rest: &mut &'a [u8]) -> Option<&'a str> {
+    if rest.first() == Some(&b'"') {
+        return take_simple_string(simd, rest);
+    }
+    let token = rest.split_off(..syntax::number_end(rest, 0).ok()?)?;
+    // SAFETY: a number is ASCII.
+    Some(unsafe { core::str::from_utf8_unchecked(token) })
+}
+
+#[inline(always)]
+fn take_container<'a, S: Simd, const STRICT: bool>(
+    simd: S,
+    rest: &mut &'a [u8],
+) -> Option<&'a str> {
+    let [b'{' | b'[', inside @ ..] = *rest else {
+        return None;
+    };
+    let mut utf8 = Utf8::new(simd);
+    let len = if STRICT {
+        grammar::container_len(simd, rest, &mut utf8)?
+    } else {
+        1 + Skip::container().advance(simd, inside, &mut utf8)?
+    };
+    let token = rest.split_off(..len)?;
+    // SAFETY: `utf8` has seen all that follows the opening bracket, up to the closing one.
+    utf8.accepts(token)
+        .then(|| unsafe { core::str::from_utf8_unchecked(token) })
+}

@@ -1,0 +1,237 @@
+//! JSON text, unchecked and checked.
+
+use core::fmt;
+
+use serde::ser::{Error as _, Serialize, Serializer};
+
+use crate::cursor::{self, Cursor};
+use crate::encode::verbatim::Verbatim;
+use crate::members::{self, Elements, Members};
+use crate::syntax::{self, JsonError};
+use crate::{Id, JsonStr, Kernel};
+
+/// What has been checked of a value, so that nothing is checked twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Known {
+    Nothing,
+    Valid,
+    PlainString,
+    EscapedString,
+}
+
+/// A value as it stood in a line: UTF-8, but not yet checked to be JSON.
+///
+/// Reading a member checks the grammar of that one level and skips what is nested in it.
+/// Serializing checks all of it first.
+///
+/// ```
+/// use linewire_core::{Kernel, Raw};
+///
+/// let params = Raw::new(r#"{"name":"echo","arguments":{"n":1}}"#, Kernel::detect());
+/// let [name, arguments, meta] = params.get_many(["name", "arguments", "_meta"])?;
+/// assert_eq!(name.unwrap().as_str().unwrap(), "echo");
+/// assert_eq!(arguments.unwrap().text(), r#"{"n":1}"#);
+/// assert!(meta.is_none());
+/// # Ok::<(), linewire_core::JsonError>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Raw<'a> {
+    text: &'a str,
+    kernel: Kernel,
+    known: Known,
+}
+
+impl<'a> Raw<'a> {
+    /// Wraps `text`, less the whitespace around it.
+    #[inline]
+    pub fn new(text: &'a str, kernel: Kernel) -> Self {
+        let text = text.trim_matches(|c| u8::try_from(c).is_ok_and(syntax::is_space));
+        Self::known(text, kernel, Known::Nothing)
+    }
+
+    #[inline(always)]
+    pub(crate) fn known(text: &'a str, kernel: Kernel, known: Known) -> Self {
+        Self {
+            text,
+            kernel,
+            known,
+        }
+    }
+
+    /// The text as it was received.
+    #[inline]
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// The kernel that reads this value.
+    #[inline]
+    pub fn kernel(&self) -> Kernel {
+        self.kernel
+    }
+
+    /// Whether the text starts as an object does.
+    #[inline]
+    pub fn is_object(&self) -> bool {
+        self.text.starts_with('{')
+    }
+
+    /// Whether the text is `null`.
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        self.text == "null"
+    }
+
+    /// The member named `key`.
+    ///
+    /// # Errors
+    /// If this is no object, its top level is malformed, or `key` is repeated.
+    #[inline]
+    pub fn get(&self, key: &str) -> Result<Option<Raw<'a>>, JsonError> {
+        self.get_many([key]).map(|[value]| value)
+    }
+
+    /// The members named by `keys`, in one walk.
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get).
+    #[inline]
+    pub fn get_many<const N: usize>(
+        &self,
+        keys: [&str; N],
+    ) -> Result<[Option<Raw<'a>>; N], JsonError> {
+        let mut found = [None; N];
+        members::find(*self, &keys, &mut found)?;
+        Ok(found)
+    }
+
+    /// An object's keys and values, in order. Anything else yields one error.
+    pub fn members(&self) -> Members<'a> {
+        Members::new(*self)
+    }
+
+    /// An array's values, in order. Anything else yields one error.
+    pub fn elements(&self) -> Elements<'a> {
+        Elements::new(*self)
+    }
+
+    /// The value as a string, if it is a valid one.
+    #[inline]
+    pub fn as_str(&self) -> Option<JsonStr<'a>> {
+        let known = match self.known {
+            Known::Nothing | Known::Valid => self.check_string()?,
+            string => string,
+        };
+        Some(JsonStr::new(Self { known, ..*self }))
+    }
+
+    fn check_string(&self) -> Option<Known> {
+        if !self.text.starts_with('"') {
+            return None;
+        }
+        let token = Cursor::new(self.text.as_bytes(), 0)
+            .value(self.kernel)
+            .ok()?;
+        (token.end == self.text.len()).then_some(token.known)
+    }
+
+    #[inline]
+    pub(crate) fn is_plain_string(&self) -> bool {
+        self.known == Known::PlainString
+    }
+
+    /// The value as an id, if it is a valid string or number.
+    pub fn as_id(&self) -> Option<Id<'a>> {
+        let is_id = self.as_str().is_some()
+            || syntax::number_end(self.text.as_bytes(), 0) == Ok(self.text.len());
+        is_id.then_some(Id::from_token(self.text))
+    }
+
+    /// Checks all of the value, with no recursion.
+    ///
+    /// # Errors
+    /// If it is not exactly one JSON value, or nests deeper than [`MAX_DEPTH`](crate::MAX_DEPTH).
+    #[inline]
+    pub fn validate(&self) -> Result<Json<'a>, JsonError> {
+        if self.known != Known::Nothing {
+            return Ok(Json(*self));
+        }
+        cursor::validate(self.kernel, self.text.as_bytes())?;
+        Ok(Json(Self {
+            known: Known::Valid,
+            ..*self
+        }))
+    }
+
+    /// Takes the value for JSON with no check. If it is malformed, so is the line that it is
+    /// written into, though that still holds no CR or LF.
+    #[inline]
+    pub fn to_json_unchecked(&self) -> Json<'a> {
+        Json(*self)
+    }
+}
+
+impl fmt::Debug for Raw<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Raw").field(&self.text).finish()
+    }
+}
+
+/// Compares the text, not the value.
+impl PartialEq for Raw<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Raw<'_> {}
+
+impl Serialize for Raw<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.validate()
+            .map_err(S::Error::custom)?
+            .serialize(serializer)
+    }
+}
+
+/// One checked JSON value, as text. It serializes as it is, less any CR or LF between tokens.
+///
+/// ```
+/// use linewire_core::Json;
+///
+/// assert_eq!(Json::parse(" [1, 2] ").unwrap().text(), "[1, 2]");
+/// assert_eq!(Json::parse("[1, 2,]").unwrap_err().offset(), 6);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Json<'a>(Raw<'a>);
+
+impl<'a> Json<'a> {
+    /// Checks `text`.
+    ///
+    /// # Errors
+    /// As for [`Raw::validate`].
+    pub fn parse(text: &'a str) -> Result<Self, JsonError> {
+        let indent = syntax::skip_spaces(text.as_bytes(), 0);
+        let checked = Raw::new(text, Kernel::detect()).validate();
+        checked.map_err(|error| error.fault.at(indent + error.offset))
+    }
+
+    /// The text of the value.
+    #[inline]
+    pub fn text(&self) -> &'a str {
+        self.0.text
+    }
+
+    /// The same value, for reading its members.
+    #[inline]
+    pub fn as_raw(&self) -> Raw<'a> {
+        self.0
+    }
+}
+
+impl Serialize for Json<'_> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Verbatim(self.text()).serialize(serializer)
+    }
+}

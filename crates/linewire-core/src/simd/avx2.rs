@@ -1,0 +1,224 @@
+//! AVX2: a block is two registers.
+
+#![allow(unsafe_code)]
+
+use core::arch::x86_64::*;
+use core::mem::transmute;
+
+use super::utf8_pairs::{self, Shuffle};
+use super::{BLOCK, Simd, Task};
+
+/// Proof that the CPU has the features that [`Avx2::detect`] asks for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Avx2(());
+
+impl Avx2 {
+    pub(super) fn detect() -> Option<Self> {
+        #[cfg(feature = "std")]
+        let present = std::is_x86_feature_detected!("avx2")
+            && std::is_x86_feature_detected!("bmi1")
+            && std::is_x86_feature_detected!("bmi2")
+            && std::is_x86_feature_detected!("lzcnt")
+            && std::is_x86_feature_detected!("popcnt")
+            && std::is_x86_feature_detected!("pclmulqdq");
+        #[cfg(not(feature = "std"))]
+        let present = cfg!(all(
+            target_feature = "avx2",
+            target_feature = "bmi1",
+            target_feature = "bmi2",
+            target_feature = "lzcnt",
+            target_feature = "popcnt",
+            target_feature = "pclmulqdq"
+        ));
+        present.then_some(Self(()))
+    }
+
+    #[inline(always)]
+    pub(super) fn enter<T: Task>(self, task: T) -> T::Output {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
+        fn enabled<T: Task>(simd: Avx2, task: T) -> T::Output {
+            task.run(simd)
+        }
+        // SAFETY: `self` exists only where `detect` found each of these features.
+        unsafe { enabled(self, task) }
+    }
+}
+
+impl Simd for Avx2 {
+    type Block = [__m256i; 2];
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
+        // SAFETY: a block is 64 bytes, and any bits are valid in either type.
+        unsafe { transmute::<[u8; BLOCK], Self::Block>(*bytes) }
+    }
+
+    #[inline(always)]
+    fn store(self, block: Self::Block, to: &mut [u8; BLOCK]) {
+        // SAFETY: a block is 64 bytes, and any bits are valid in either type.
+        *to = unsafe { transmute::<Self::Block, [u8; BLOCK]>(block) };
+    }
+
+    #[inline(always)]
+    fn equal(self, block: Self::Block, byte: u8) -> u64 {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let byte = self.splat(byte);
+            self.non_ascii([
+                _mm256_cmpeq_epi8(block[0], byte),
+                _mm256_cmpeq_epi8(block[1], byte),
+            ])
+        }
+    }
+
+    #[inline(always)]
+    fn below(self, block: Self::Block, bound: u8) -> u64 {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let lift = self.splat(0x80 - bound);
+            !self.non_ascii([
+                _mm256_adds_epu8(block[0], lift),
+                _mm256_adds_epu8(block[1], lift),
+            ])
+        }
+    }
+
+    #[inline(always)]
+    fn non_ascii(self, block: Self::Block) -> u64 {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let low = _mm256_movemask_epi8(block[0]) as u32;
+            let high = _mm256_movemask_epi8(block[1]) as u32;
+            u64::from(low) | u64::from(high) << 32
+        }
+    }
+
+    #[inline(always)]
+    fn with_bits(self, block: Self::Block, bits: u8) -> Self::Block {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let bits = self.splat(bits);
+            [
+                _mm256_or_si256(block[0], bits),
+                _mm256_or_si256(block[1], bits),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn load_short(self, bytes: &[u8]) -> Self::Block {
+        // A masked load moves whole words of four bytes; the bytes left over are blended in.
+        let Some(last) = bytes.last_chunk() else {
+            let word = bytes
+                .iter()
+                .rev()
+                .fold(0, |word, &byte| word << 8 | i32::from(byte));
+            // SAFETY: `self` proves AVX2.
+            return unsafe { [_mm256_setr_epi32(word, 0, 0, 0, 0, 0, 0, 0), self.splat(0)] };
+        };
+        let left_over = u64::from(u32::from_le_bytes(*last)) >> (32 - bytes.len() % 4 * 8);
+        let words = bytes.as_ptr().cast::<i32>();
+        // SAFETY: `self` proves AVX2. Only words whose index is below `bytes.len() / 4` are
+        // selected, and a masked load needs no alignment and does not touch the others.
+        unsafe {
+            let count = _mm256_set1_epi32((bytes.len() / 4) as i32);
+            let left_over = _mm256_set1_epi32(left_over as i32);
+            let low = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            let high = _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15);
+            [
+                self.or(
+                    _mm256_maskload_epi32(words, _mm256_cmpgt_epi32(count, low)),
+                    self.and(left_over, _mm256_cmpeq_epi32(count, low)),
+                ),
+                self.or(
+                    _mm256_maskload_epi32(words.wrapping_add(8), _mm256_cmpgt_epi32(count, high)),
+                    self.and(left_over, _mm256_cmpeq_epi32(count, high)),
+                ),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn prefix_xor(self, mask: u64) -> u64 {
+        // SAFETY: `self` proves carry-less multiplication.
+        unsafe {
+            let product =
+                _mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(mask as i64), _mm_set1_epi8(-1));
+            _mm_cvtsi128_si64(product) as u64
+        }
+    }
+
+    #[inline(always)]
+    fn proves_utf8(self, previous: Self::Block, block: Self::Block) -> bool {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let faults = self.or(
+                utf8_pairs::faults(self, previous[1], block[0]),
+                utf8_pairs::faults(self, block[0], block[1]),
+            );
+            _mm256_testz_si256(faults, faults) != 0
+        }
+    }
+}
+
+impl Shuffle for Avx2 {
+    type Vector = __m256i;
+
+    #[inline(always)]
+    fn splat(self, byte: u8) -> Self::Vector {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_set1_epi8(byte as i8) }
+    }
+
+    #[inline(always)]
+    fn and(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_and_si256(a, b) }
+    }
+
+    #[inline(always)]
+    fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_or_si256(a, b) }
+    }
+
+    #[inline(always)]
+    fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_xor_si256(a, b) }
+    }
+
+    #[inline(always)]
+    fn saturating_sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_subs_epu8(a, b) }
+    }
+
+    #[inline(always)]
+    fn high_nibbles(self, bytes: Self::Vector) -> Self::Vector {
+        // SAFETY: `self` proves AVX2.
+        unsafe { self.and(_mm256_srli_epi16::<4>(bytes), self.splat(0x0F)) }
+    }
+
+    #[inline(always)]
+    fn lookup(self, table: [u8; 16], nibbles: Self::Vector) -> Self::Vector {
+        // SAFETY: `self` proves AVX2. The table is 16 bytes long.
+        unsafe {
+            let table = _mm_loadu_si128(table.as_ptr().cast());
+            _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), nibbles)
+        }
+    }
+
+    #[inline(always)]
+    fn earlier(self, previous: Self::Vector, bytes: Self::Vector) -> [Self::Vector; 3] {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let lane_back = _mm256_permute2x128_si256::<0x21>(previous, bytes);
+            [
+                _mm256_alignr_epi8::<15>(bytes, lane_back),
+                _mm256_alignr_epi8::<14>(bytes, lane_back),
+                _mm256_alignr_epi8::<13>(bytes, lane_back),
+            ]
+        }
+    }
+}

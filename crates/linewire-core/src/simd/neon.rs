@@ -1,0 +1,139 @@
+//! NEON: a block is four registers.
+
+#![allow(unsafe_code)]
+
+use core::arch::aarch64::*;
+use core::mem::transmute;
+
+use super::utf8_pairs::{self, Shuffle};
+use super::{BLOCK, Simd};
+
+#[derive(Clone, Copy)]
+pub(super) struct Neon;
+
+/// Turns the all-ones and all-zeros bytes of a comparison into a mask.
+#[inline(always)]
+fn gather(lanes: [uint8x16_t; 4]) -> u64 {
+    // SAFETY: this module is compiled only for targets with NEON.
+    unsafe {
+        let weights = vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201));
+        let [a, b, c, d] = lanes.map(|lane| vandq_u8(lane, weights));
+        let nibbles = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
+        vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(nibbles, nibbles)))
+    }
+}
+
+impl Simd for Neon {
+    type Block = [uint8x16_t; 4];
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
+        // SAFETY: a block is 64 bytes, and any bits are valid in either type.
+        unsafe { transmute::<[u8; BLOCK], Self::Block>(*bytes) }
+    }
+
+    #[inline(always)]
+    fn store(self, block: Self::Block, to: &mut [u8; BLOCK]) {
+        // SAFETY: a block is 64 bytes, and any bits are valid in either type.
+        *to = unsafe { transmute::<Self::Block, [u8; BLOCK]>(block) };
+    }
+
+    #[inline(always)]
+    fn equal(self, block: Self::Block, byte: u8) -> u64 {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { gather(block.map(|lane| vceqq_u8(lane, self.splat(byte)))) }
+    }
+
+    #[inline(always)]
+    fn below(self, block: Self::Block, bound: u8) -> u64 {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { gather(block.map(|lane| vcltq_u8(lane, self.splat(bound)))) }
+    }
+
+    #[inline(always)]
+    fn non_ascii(self, block: Self::Block) -> u64 {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { gather(block.map(|lane| vcgeq_u8(lane, self.splat(0x80)))) }
+    }
+
+    #[inline(always)]
+    fn with_bits(self, block: Self::Block, bits: u8) -> Self::Block {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { block.map(|lane| vorrq_u8(lane, self.splat(bits))) }
+    }
+
+    #[inline(always)]
+    fn proves_utf8(self, previous: Self::Block, block: Self::Block) -> bool {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe {
+            let [a, b, c, d] = block;
+            let front = self.or(
+                utf8_pairs::faults(self, previous[3], a),
+                utf8_pairs::faults(self, a, b),
+            );
+            let back = self.or(
+                utf8_pairs::faults(self, b, c),
+                utf8_pairs::faults(self, c, d),
+            );
+            vmaxvq_u8(self.or(front, back)) == 0
+        }
+    }
+}
+
+impl Shuffle for Neon {
+    type Vector = uint8x16_t;
+
+    #[inline(always)]
+    fn splat(self, byte: u8) -> Self::Vector {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { vdupq_n_u8(byte) }
+    }
+
+    #[inline(always)]
+    fn and(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { vandq_u8(a, b) }
+    }
+
+    #[inline(always)]
+    fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { vorrq_u8(a, b) }
+    }
+
+    #[inline(always)]
+    fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { veorq_u8(a, b) }
+    }
+
+    #[inline(always)]
+    fn saturating_sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { vqsubq_u8(a, b) }
+    }
+
+    #[inline(always)]
+    fn high_nibbles(self, bytes: Self::Vector) -> Self::Vector {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { vshrq_n_u8::<4>(bytes) }
+    }
+
+    #[inline(always)]
+    fn lookup(self, table: [u8; 16], nibbles: Self::Vector) -> Self::Vector {
+        // SAFETY: this module is compiled only for targets with NEON. The table is 16 bytes long.
+        unsafe { vqtbl1q_u8(vld1q_u8(table.as_ptr()), nibbles) }
+    }
+
+    #[inline(always)]
+    fn earlier(self, previous: Self::Vector, bytes: Self::Vector) -> [Self::Vector; 3] {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe {
+            [
+                vextq_u8::<15>(previous, bytes),
+                vextq_u8::<14>(previous, bytes),
+                vextq_u8::<13>(previous, bytes),
+            ]
+        }
+    }
+}

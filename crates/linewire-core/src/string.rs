@@ -1,0 +1,159 @@
+//! Strings that are checked but still escaped.
+
+use core::fmt::{self, Write as _};
+
+use serde::{Serialize, Serializer};
+
+use crate::encode::verbatim::OneLine;
+use crate::{Json, Raw};
+
+/// A checked JSON string, still escaped. It compares and displays as the text that it means, and
+/// serializes as it was received, with no second scan.
+///
+/// ```
+/// use linewire_core::{Kernel, Raw};
+///
+/// let method = Raw::new(r#""tools\/call""#, Kernel::detect()).as_str().unwrap();
+/// assert_eq!(method, "tools/call");
+/// assert_eq!(method.as_plain(), None);
+/// assert_eq!(method.to_string(), "tools/call");
+/// ```
+#[derive(Clone, Copy)]
+pub struct JsonStr<'a>(Raw<'a>);
+
+impl<'a> JsonStr<'a> {
+    /// `token` must be known as a plain or an escaped string.
+    #[inline(always)]
+    pub(crate) fn new(token: Raw<'a>) -> Self {
+        Self(token)
+    }
+
+    /// The text, if it has no escapes and so can be borrowed.
+    #[inline]
+    pub fn as_plain(&self) -> Option<&'a str> {
+        self.0.is_plain_string().then(|| unquote(self.0.text()))
+    }
+
+    /// The characters that the string means. A lone surrogate becomes U+FFFD.
+    pub fn chars(&self) -> impl Iterator<Item = char> + Clone + use<'a> {
+        CodePoints::new(self.0.text()).map(to_char)
+    }
+
+    /// The string as JSON, with its quotes and escapes.
+    #[inline]
+    pub fn as_json(&self) -> Json<'a> {
+        self.0.to_json_unchecked()
+    }
+}
+
+#[inline]
+fn unquote(token: &str) -> &str {
+    &token[1..token.len() - 1]
+}
+
+fn to_char(code_point: u32) -> char {
+    char::from_u32(code_point).unwrap_or(char::REPLACEMENT_CHARACTER)
+}
+
+/// Whether `token`, a string with valid escapes, means `text`.
+pub(crate) fn token_spells(token: &[u8], text: &str) -> bool {
+    const LONGEST_ESCAPE_OF_A_BYTE: usize = 6;
+    token.len() - 2 <= text.len().saturating_mul(LONGEST_ESCAPE_OF_A_BYTE)
+        && core::str::from_utf8(token)
+            .is_ok_and(|token| CodePoints::new(token).eq(text.chars().map(u32::from)))
+}
+
+/// What a checked string means, with lone surrogates kept apart.
+#[derive(Clone)]
+pub(crate) struct CodePoints<'a>(&'a str);
+
+impl<'a> CodePoints<'a> {
+    pub(crate) fn new(token: &'a str) -> Self {
+        Self(unquote(token))
+    }
+}
+
+/// The UTF-16 unit of a leading `\uXXXX`, and the text after it.
+fn split_unit(text: &str) -> Option<(u32, &str)> {
+    let (digits, rest) = text.strip_prefix("\\u")?.split_at_checked(4)?;
+    Some((u32::from_str_radix(digits, 16).ok()?, rest))
+}
+
+impl Iterator for CodePoints<'_> {
+    type Item = u32;
+
+    fn next(&mut self) -> Option<u32> {
+        if let Some((unit, rest)) = split_unit(self.0) {
+            self.0 = rest;
+            if let (0xD800..0xDC00, Some((low @ 0xDC00..0xE000, rest))) = (unit, split_unit(rest)) {
+                self.0 = rest;
+                return Some(0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
+            }
+            return Some(unit);
+        }
+        let mut chars = self.0.chars();
+        let meant = match chars.next()? {
+            '\\' => match chars.next()? {
+                'b' => '\x08',
+                'f' => '\x0C',
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                itself => itself,
+            },
+            plain => plain,
+        };
+        self.0 = chars.as_str();
+        Some(meant.into())
+    }
+}
+
+impl PartialEq<str> for JsonStr<'_> {
+    #[inline]
+    fn eq(&self, text: &str) -> bool {
+        match self.as_plain() {
+            Some(plain) => plain == text,
+            None => token_spells(self.0.text().as_bytes(), text),
+        }
+    }
+}
+
+impl PartialEq<&str> for JsonStr<'_> {
+    #[inline]
+    fn eq(&self, text: &&str) -> bool {
+        self == *text
+    }
+}
+
+impl PartialEq for JsonStr<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 || CodePoints::new(self.0.text()).eq(CodePoints::new(other.0.text()))
+    }
+}
+
+impl Eq for JsonStr<'_> {}
+
+impl fmt::Display for JsonStr<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rest = CodePoints::new(self.0.text());
+        while let Some(escape) = memchr::memchr(b'\\', rest.0.as_bytes()) {
+            f.write_str(&rest.0[..escape])?;
+            rest.0 = &rest.0[escape..];
+            f.write_char(rest.next().map(to_char).ok_or(fmt::Error)?)?;
+        }
+        f.write_str(rest.0)
+    }
+}
+
+impl fmt::Debug for JsonStr<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.text())
+    }
+}
+
+impl Serialize for JsonStr<'_> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        OneLine(self.0.text()).serialize(serializer)
+    }
+}

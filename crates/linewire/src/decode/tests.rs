@@ -1,0 +1,308 @@
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use linewire_core::Kernel;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::*;
+
+fn raw(text: &str) -> Raw<'_> {
+    Raw::new(text, Kernel::detect())
+}
+
+/// Decodes `text`, having checked that the tape and the text give the same.
+fn decode<T: DeserializeOwned + Debug>(text: &str) -> Result<T, DecodeError> {
+    let from_text = Decoder::new().decode_with::<T>(raw(text), false);
+    let from_tape = Decoder::new().decode_with::<T>(raw(text), true);
+    assert_eq!(format!("{from_tape:?}"), format!("{from_text:?}"), "{text}");
+    from_tape
+}
+
+fn message<T: DeserializeOwned + Debug>(text: &str) -> String {
+    let error = decode::<T>(text).unwrap_err();
+    assert!(!error.is_syntax(), "{error}");
+    error.to_string()
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+struct One<T> {
+    a: T,
+}
+
+#[test]
+fn escaped_strings_are_borrowed_from_either_source() {
+    let long = "x".repeat(MAX_TAPE_INPUT);
+    for unread in [
+        "0",
+        r#""\ud83d""#,
+        "18446744073709551616",
+        "1e999",
+        &format!("\"{long}\""),
+    ] {
+        let text = format!(r#"{{"b":{unread},"\udc00":1,"\u0061":"1\n\"\u00e9\ud83d\ude00\/"}}"#);
+        for text in [text.replace(r#""\udc00":1,"#, ""), text] {
+            assert_eq!(
+                Decoder::new().decode(raw(&text)),
+                Ok(One { a: "1\n\"é😀/" })
+            );
+        }
+    }
+}
+
+#[test]
+fn lone_surrogates_are_named_or_replaced() {
+    for (escaped, lossy) in [
+        (r"\ud83d", "\u{FFFD}"),
+        (r"\ude00x", "\u{FFFD}x"),
+        (r"\ud83d\n", "\u{FFFD}\n"),
+        (r"\ud83d\u0041", "\u{FFFD}A"),
+        (r"\ud83d\ud83d\ude00", "\u{FFFD}😀"),
+    ] {
+        let text = format!(r#"{{"a":["{escaped}"]}}"#);
+        assert!(
+            message::<One<Vec<String>>>(&text)
+                .starts_with("a[0]: the string holds a lone surrogate")
+        );
+        assert_eq!(
+            Decoder::new().lossy_strings(true).decode(raw(&text)),
+            Ok(One { a: [lossy] })
+        );
+    }
+    assert!(message::<BTreeMap<String, u8>>(r#"{"\ud83d":1}"#).contains("lone surrogate"));
+}
+
+#[test]
+fn big_integers_fit_or_are_named() {
+    assert_eq!(
+        decode(&format!("[{},{},7]", u128::MAX, i128::MIN)),
+        Ok((u128::MAX, i128::MIN, 7_i128))
+    );
+    let text = r#"{"a":18446744073709551616}"#;
+    assert_eq!(decode(text), Ok(One { a: 2_f64.powi(64) }));
+    let expected = "a: the integer 18446744073709551616 is past 64 bits and does not fit";
+    assert_eq!(message::<One<u64>>(text), expected);
+    assert_eq!(message::<Value>(text), expected);
+    assert_eq!(message::<f64>("1e999"), "the number 1e999 is out of range");
+}
+
+#[test]
+fn raw_values_are_the_text_as_sent() {
+    let text = r#"[["\n", []], {"k" : "\u0041", "n": [1.50]} , "\t", null]"#;
+    for use_tape in [true, false] {
+        let mut decoder = Decoder::new();
+        let (first, kept, after, last): ((&str, Value), &RawValue, &str, Box<RawValue>) =
+            decoder.decode_with(raw(text), use_tape).unwrap();
+        assert_eq!(kept.get(), r#"{"k" : "\u0041", "n": [1.50]}"#);
+        assert_eq!((first.0, after, last.get()), ("\n", "\t", "null"));
+    }
+}
+
+#[test]
+fn nesting_stops_at_128_levels_read_or_not() {
+    let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    assert!(decode::<Value>(&nested(128)).is_ok());
+    assert!(decode::<IgnoredAny>(&nested(128)).is_ok());
+    for depth in [129, 100_000] {
+        assert!(decode::<Value>(&nested(depth)).unwrap_err().is_syntax());
+        assert!(
+            decode::<IgnoredAny>(&nested(depth))
+                .unwrap_err()
+                .is_syntax()
+        );
+    }
+}
+
+#[test]
+fn malformed_json_is_an_error_read_or_not() {
+    for text in [
+        "",
+        " ",
+        r#"{"a":1,"b":tru}"#,
+        r#"{"a":1,"b":[1,]}"#,
+        r#"{"a":1}x"#,
+        r#"{"a":"x","b":01}"#,
+    ] {
+        assert!(decode::<One<u8>>(text).unwrap_err().is_syntax(), "{text}");
+    }
+}
+
+#[test]
+fn errors_name_the_path_and_stay_short() {
+    assert_eq!(
+        message::<One<Vec<One<String>>>>(r#"{"a":[{"a":""},{"a":null}]}"#),
+        "a[1].a: invalid type: null, expected a string"
+    );
+    assert_eq!(
+        message::<One<One<u8>>>(r#"{"a":{}}"#),
+        "a: missing field `a`"
+    );
+    assert_eq!(
+        message::<Vec<(u8, u8)>>("[[1,2,[3]],[4,5]]"),
+        "[0]: too many elements: found 3, expected 2"
+    );
+    let long = r"\u001b".repeat(10_000);
+    let error = message::<BTreeMap<String, u8>>(&format!(r#"{{"{long}":"{long}"}}"#));
+    assert!(error.len() < 1000 && !error.contains('\x1b') && error.ends_with("expected u8"));
+}
+
+/// Swallows the error of a value that is not a `T`.
+#[derive(Debug, PartialEq)]
+struct Lenient<T>(Option<T>);
+
+impl<'a, T: Deserialize<'a>> Deserialize<'a> for Lenient<T> {
+    fn deserialize<D: serde::Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(T::deserialize(deserializer).ok()))
+    }
+}
+
+/// Never looks at its value.
+#[derive(Debug, PartialEq)]
+struct Idle;
+
+impl<'a> Deserialize<'a> for Idle {
+    fn deserialize<D: serde::Deserializer<'a>>(_: D) -> Result<Self, D::Error> {
+        Ok(Self)
+    }
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+enum Shape {
+    #[serde(rename = "a")]
+    Unit,
+    #[serde(rename = "b")]
+    Newtype(Option<Box<Shape>>),
+    #[serde(rename = "1")]
+    Tuple(i64, bool),
+    #[serde(rename = "true")]
+    Struct { a: Value },
+}
+
+#[test]
+fn keys_spell_numbers_flags_and_variants() {
+    assert_eq!(
+        decode(r#"{"-3":1,"7":2}"#),
+        Ok(BTreeMap::from([(-3_i8, 1_u8), (7, 2)]))
+    );
+    assert_eq!(decode(r#"{"true":1}"#), Ok(BTreeMap::from([(true, 1_u8)])));
+    assert!(message::<BTreeMap<u8, u8>>(r#"{"07":1}"#).contains("expected u8"));
+    assert_eq!(
+        decode(r#"{"b":{"1":[-1,true]}}"#),
+        Ok(Shape::Newtype(Some(Box::new(Shape::Tuple(-1, true)))))
+    );
+    assert!(message::<Shape>(r#"{"a":null,"b":null}"#).contains("too many members"));
+}
+
+#[test]
+fn large_payloads_leave_memory_to_trim() {
+    let mut decoder = Decoder::new().lossy_strings(true);
+    decoder.decode::<u8>(raw("1")).unwrap();
+    assert!(!decoder.has_spare_memory());
+    decoder
+        .decode::<&str>(raw(&format!("\"{}\"", "x".repeat(1 << 20))))
+        .unwrap();
+    assert!(decoder.has_spare_memory());
+    decoder.trim();
+    assert!(!decoder.has_spare_memory());
+    assert_eq!(decoder.decode(raw(r#""\ud83d""#)), Ok("\u{FFFD}"));
+}
+
+fn json() -> impl Strategy<Value = String> {
+    let key = prop::sample::select(vec!["a", "b", "1", "true", r"\u0061", ""]);
+    let piece = prop::sample::select(vec![
+        "a",
+        "é",
+        "😀",
+        "]",
+        ",",
+        r"\\",
+        r#"\""#,
+        r"\n",
+        r"\u0000",
+        r"\ud83d\ude00",
+        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+    ]);
+    let leaf = prop_oneof![
+        prop::sample::select(vec![
+            "null", "true", "false", "0", "-0", "-0.0", "1E2", "5e-324"
+        ])
+        .prop_map(String::from),
+        any::<u64>().prop_map(|n| n.to_string()),
+        any::<i64>().prop_map(|n| n.to_string()),
+        (any::<i64>(), any::<u64>(), -340..280).prop_map(|(a, b, e)| format!("{a}.{b}e{e}")),
+        (any::<i16>(), any::<u32>()).prop_map(|(a, b)| format!("{a}.{b}")),
+        prop::collection::vec(piece, 0..6).prop_map(|pieces| format!("\"{}\"", pieces.concat())),
+    ];
+    leaf.prop_recursive(4, 24, 4, move |inner| {
+        let member =
+            (key.clone(), inner.clone()).prop_map(|(key, value)| format!("\"{key}\" :{value}"));
+        prop_oneof![
+            prop::collection::vec(inner, 0..4).prop_map(|items| format!("[{}]", items.join(", "))),
+            prop::collection::vec(member, 0..3)
+                .prop_map(|items| format!("{{{}\n}}", items.join(","))),
+        ]
+    })
+}
+
+/// Equal but for the last digits of floats, which serde_json rounds less carefully.
+fn alike(ours: &Value, theirs: &Value) -> bool {
+    match (ours, theirs) {
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| alike(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| alike(a, b))
+        }
+        (Value::Number(a), Value::Number(b)) if a.is_f64() && b.is_f64() => {
+            let (a, b) = (a.as_f64().unwrap(), b.as_f64().unwrap());
+            (a - b).abs() <= a.abs() * 1e-14 + 1e-320
+        }
+        _ => ours == theirs,
+    }
+}
+
+fn agrees_with_serde_json<T: DeserializeOwned + Debug>(text: &str) {
+    assert_eq!(
+        decode::<T>(text).is_ok(),
+        serde_json::from_str::<T>(text).is_ok(),
+        "{text}"
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn both_sources_agree_with_serde_json(text in json()) {
+        prop_assert!(alike(&decode(&text).unwrap(), &serde_json::from_str(&text).unwrap()));
+        agrees_with_serde_json::<Shape>(&text);
+        agrees_with_serde_json::<One<Option<f64>>>(&text);
+        agrees_with_serde_json::<(IgnoredAny, Box<RawValue>, Value)>(&text);
+        agrees_with_serde_json::<BTreeMap<u8, Vec<String>>>(&text);
+    }
+
+    #[test]
+    fn no_way_of_reading_a_value_shifts_the_next(text in json()) {
+        type Row = (Lenient<(u8,)>, Idle, Lenient<Shape>, Lenient<One<Box<RawValue>>>, Lenient<bool>, u8);
+        let row = format!("[{text},{text},{text},{text},{text},7]");
+        prop_assert_eq!(decode::<Row>(&row).unwrap().5, 7);
+    }
+
+    #[test]
+    fn both_sources_refuse_the_same_damage(
+        text in json(),
+        at in any::<prop::sample::Index>(),
+        junk in prop::sample::select(vec!["", "\0", "\"", "\\", "\\u", ",", "]", "}", "-", ".", "e", "0", "\t", "\x0c"]),
+        replace in any::<bool>(),
+    ) {
+        let mut characters: Vec<String> = text.chars().map(String::from).collect();
+        let at = at.index(characters.len());
+        characters.splice(at..at + usize::from(replace), [junk.to_owned()]);
+        let text = characters.concat();
+        let malformed = decode::<Value>(&text).is_err_and(|error| error.is_syntax());
+        prop_assert_eq!(malformed, serde_json::from_str::<IgnoredAny>(&text).is_err(), "{}", text);
+    }
+}

@@ -1,0 +1,1 @@
+"""Steers MCP clients against MCP servers and judges what they see."""

@@ -1,6 +1,79 @@
-//! A fast engine for newline-delimited JSON-RPC over stdio, pipes and sockets.
+//! A fast engine for newline-delimited JSON-RPC, the framing of MCP's stdio transport.
+//!
+//! A server is a [`Handler`]; a closure will do:
+//!
+//! ```no_run
+//! use linewire::{Request, RpcError};
+//!
+//! fn main() -> std::io::Result<()> {
+//!     linewire::serve_stdio(|mut request: Request<'_>| match request.method() {
+//!         "add" => match request.decode::<(f64, f64)>() {
+//!             Ok((a, b)) => request.reply(&(a + b)),
+//!             Err(error) => request.fail(error),
+//!         },
+//!         _ => request.fail(RpcError::method_not_found()),
+//!     })
+//! }
+//! ```
+//!
+//! A client starts its server with a [`Launch`], and calls it through a [`Peer`]. For MCP's own
+//! methods, use the `linewire-mcp` crate, which builds on this one.
+//!
+//! # Layers
+//!
+//! Bytes flow one way, and each layer can be used without the ones below it in this table.
+//!
+//! | Layer | Does |
+//! |---|---|
+//! | `linewire-core` | Splits lines, reads envelopes and encodes, with no allocation |
+//! | [`reader`], [`Decoder`] | Lines of any length up to a limit; payloads into serde types |
+//! | [`Connection`] | Dispatch, calls, cancellation and backpressure, with no I/O and no clock |
+//! | [`Wire`] | Stdio behind a guard, pipes and sockets, none of which blocks |
+//! | [`EventLoop`], [`LoopThread`] | Any number of connections on one thread |
+//! | [`Launch`] | A server's process: start, stderr, shutdown and restart |
+//!
+//! A write to a closed pipe must fail, not kill the process. Rust programs ignore `SIGPIPE` from
+//! the start; any other program that embeds this crate has to do so itself.
 
+mod child;
+mod config;
+mod connection;
 mod decode;
+mod diagnostic;
+mod dialect;
+mod error;
+mod event_loop;
+mod handle;
+mod handler;
+mod log;
+mod owned_id;
+mod payload;
 pub mod reader;
+mod rpc_error;
+mod sync;
+mod sys;
+mod wire;
 
-pub use decode::{DecodeError, Decoder};
+#[doc(no_inline)]
+pub use linewire_core::{Cause, EncodeError, Id, Json, JsonError, JsonStr, Kernel, Raw};
+
+pub use self::child::exit::Exit;
+pub use self::child::launch::Launch;
+pub use self::child::process::{Child, Process};
+pub use self::child::restart::Restart;
+pub use self::config::Config;
+pub use self::connection::Connection;
+pub use self::connection::request::{Notification, Request};
+pub use self::decode::{DecodeError, Decoder};
+pub use self::diagnostic::{Diagnostic, Problem};
+pub use self::dialect::Dialect;
+pub use self::error::Error;
+pub use self::event_loop::thread::LoopThread;
+pub use self::event_loop::{EventLoop, serve_stdio};
+pub use self::handle::call::{Call, CallBuilder, Canceller};
+pub use self::handle::peer::Peer;
+pub use self::handle::responder::{CallContext, Responder};
+pub use self::handler::{Event, Handler};
+pub use self::payload::Payload;
+pub use self::rpc_error::RpcError;
+pub use self::wire::{Wire, WireReader, WireWriter};

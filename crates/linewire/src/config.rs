@@ -1,0 +1,186 @@
+//! The limits and settings of one connection.
+
+use std::time::Duration;
+
+use linewire_core::Kernel;
+
+use crate::Dialect;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// The limits and settings of one connection. Each method names its default.
+///
+/// ```
+/// use linewire::{Config, Connection};
+///
+/// let connection = Connection::server(Config::new().line_limit(1 << 20).strict(true));
+/// assert!(connection.wants_read());
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    pub(crate) dialect: Dialect,
+    pub(crate) kernel: Kernel,
+    pub(crate) strict: bool,
+    pub(crate) lossy_strings: bool,
+    pub(crate) recover_glued_replies: bool,
+    pub(crate) ring_size: usize,
+    pub(crate) line_limit: usize,
+    pub(crate) batch_limit: usize,
+    pub(crate) output_limit: usize,
+    pub(crate) backlog_limit: usize,
+    pub(crate) running_limit: usize,
+    pub(crate) waiting_limit: usize,
+    pub(crate) grace_period: Duration,
+    pub(crate) flush_timeout: Duration,
+    pub(crate) timeout: Duration,
+    pub(crate) max_timeout: Duration,
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self {
+            dialect: Dialect::new(),
+            kernel: Kernel::detect(),
+            strict: false,
+            lossy_strings: false,
+            recover_glued_replies: false,
+            ring_size: 64 * KIB,
+            line_limit: 64 * MIB,
+            batch_limit: 1024,
+            output_limit: MIB,
+            backlog_limit: 64 * MIB,
+            running_limit: 1024,
+            waiting_limit: 16 * MIB,
+            grace_period: Duration::from_millis(1500),
+            flush_timeout: Duration::from_secs(5),
+            timeout: Duration::from_secs(60),
+            max_timeout: Duration::from_secs(600),
+        }
+    }
+
+    /// The dialect in which the connection starts. Default: [`Dialect::new`].
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// The SIMD kernel. Default: the fastest that this CPU has.
+    pub fn kernel(self, kernel: Kernel) -> Self {
+        Self { kernel, ..self }
+    }
+
+    /// Whether payloads are validated before dispatch, not only when read. Default: no.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
+    /// Whether a handler's `decode` turns a lone surrogate escape into U+FFFD, in place of
+    /// failing. Default: no.
+    pub fn lossy_strings(self, lossy_strings: bool) -> Self {
+        Self {
+            lossy_strings,
+            ..self
+        }
+    }
+
+    /// Whether a reply to a pending call is taken although text such as `Loading...` stands
+    /// before it on its line. Default: no.
+    pub fn recover_glued_replies(self, recover_glued_replies: bool) -> Self {
+        Self {
+            recover_glued_replies,
+            ..self
+        }
+    }
+
+    /// The size of the input ring in bytes. Longer lines use a growing buffer. Default: 64 KiB.
+    pub fn ring_size(self, ring_size: usize) -> Self {
+        Self { ring_size, ..self }
+    }
+
+    /// The longest line that is read, in bytes. A longer one is refused. Default: 64 MiB.
+    pub fn line_limit(self, line_limit: usize) -> Self {
+        Self { line_limit, ..self }
+    }
+
+    /// The most messages in one batch. Default: 1,024.
+    pub fn batch_limit(self, batch_limit: usize) -> Self {
+        Self {
+            batch_limit,
+            ..self
+        }
+    }
+
+    /// The bytes of unwritten output at which a server pauses reading, and threads that send
+    /// replies or notifications wait. Default: 1 MiB.
+    pub fn output_limit(self, bytes: usize) -> Self {
+        Self {
+            output_limit: bytes.max(1),
+            ..self
+        }
+    }
+
+    /// The bytes of unwritten output at which senders that never wait get
+    /// [`Error::Full`](crate::Error::Full). It also bounds the requests that running calls hold,
+    /// and the replies that unfinished batches hold. Default: 64 MiB.
+    pub fn backlog_limit(self, bytes: usize) -> Self {
+        Self {
+            backlog_limit: bytes.max(1),
+            ..self
+        }
+    }
+
+    /// The most [deferred](crate::Request::defer) calls that run at once. Default: 1,024.
+    pub fn running_limit(self, calls: usize) -> Self {
+        Self {
+            running_limit: calls.max(1),
+            ..self
+        }
+    }
+
+    /// The bytes of deferred calls that may wait for their turn to run. Further ones are refused
+    /// with an error. Default: 16 MiB.
+    pub fn waiting_limit(self, waiting_limit: usize) -> Self {
+        Self {
+            waiting_limit,
+            ..self
+        }
+    }
+
+    /// How long calls may go on once the connection starts to close. Default: 1.5 s.
+    pub fn grace_period(self, grace_period: Duration) -> Self {
+        Self {
+            grace_period,
+            ..self
+        }
+    }
+
+    /// How long output may make no progress after the input has ended. Default: 5 s.
+    pub fn flush_timeout(self, flush_timeout: Duration) -> Self {
+        Self {
+            flush_timeout,
+            ..self
+        }
+    }
+
+    /// How long our calls wait for a reply or progress; [`Duration::MAX`] is for ever.
+    /// Default: 60 s.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// The age past which progress no longer keeps one of our calls alive. Default: 10 minutes.
+    pub fn max_timeout(self, max_timeout: Duration) -> Self {
+        Self {
+            max_timeout,
+            ..self
+        }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}

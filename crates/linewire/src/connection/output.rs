@@ -1,0 +1,285 @@
+//! The queue of bytes that wait to be written.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::io::{self, IoSlice, Write};
+
+use bytes::{Buf, Bytes};
+use linewire_core::{EncodeError, Sink};
+
+/// Pieces of this size are queued by reference; smaller ones are cheaper to copy.
+const LARGE: usize = 32 * 1024;
+/// The buffer keeps this much when it is trimmed.
+const KEPT: usize = 256 * 1024;
+const MOST_SLICES: usize = 16;
+
+/// One buffer that encoders write straight into, with large pieces spliced in by reference.
+#[derive(Debug, Default)]
+pub(crate) struct Output {
+    /// `start..end` is unwritten; the rest is initialised spare room.
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    splices: VecDeque<Splice>,
+    spliced: usize,
+    /// The large line in hand, parts of which can be queued with no copy.
+    pub(crate) source: Option<Bytes>,
+}
+
+#[derive(Debug)]
+struct Splice {
+    /// It goes out before this byte of the buffer.
+    before: usize,
+    bytes: Bytes,
+}
+
+impl Output {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.end - self.start + self.spliced
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn push(&mut self, bytes: Bytes) {
+        if bytes.len() >= LARGE {
+            self.spliced += bytes.len();
+            self.splices.push_back(Splice {
+                before: self.end,
+                bytes,
+            });
+        } else {
+            self.copy(&bytes);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn copy(&mut self, bytes: &[u8]) {
+        self.spare(bytes.len())[..bytes.len()].copy_from_slice(bytes);
+        self.end += bytes.len();
+    }
+
+    /// Makes one write, and drops what it took.
+    pub(crate) fn write_to(&mut self, writer: &mut (impl Write + ?Sized)) -> io::Result<usize> {
+        let written = if self.splices.is_empty() {
+            writer.write(&self.buffer[self.start..self.end])?
+        } else {
+            let mut slices = [IoSlice::new(&[]); MOST_SLICES];
+            let filled = slices.iter_mut().zip(self.pieces());
+            let count = filled
+                .map(|(slice, piece)| *slice = IoSlice::new(piece))
+                .count();
+            writer.write_vectored(&slices[..count])?
+        };
+        if written == 0 {
+            return Err(io::ErrorKind::WriteZero.into());
+        }
+        self.consume(written);
+        Ok(written)
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        let mut from = self.start;
+        let last = self.splices.back().map_or(from, |splice| splice.before);
+        self.splices
+            .iter()
+            .flat_map(move |splice| {
+                let buffered = &self.buffer[from..splice.before];
+                from = splice.before;
+                [buffered, &splice.bytes[..]]
+            })
+            .chain([&self.buffer[last..self.end]])
+            .filter(|piece| !piece.is_empty())
+    }
+
+    fn consume(&mut self, mut count: usize) {
+        while let Some(splice) = self.splices.front_mut()
+            && count > splice.before - self.start
+        {
+            count -= splice.before - self.start;
+            self.start = splice.before;
+            let taken = count.min(splice.bytes.len());
+            splice.bytes.advance(taken);
+            self.spliced -= taken;
+            count -= taken;
+            if splice.bytes.is_empty() {
+                self.splices.pop_front();
+            }
+        }
+        self.start += count;
+        // Moving no more than has been written keeps the cost linear.
+        if self.start >= self.end - self.start {
+            self.buffer.copy_within(self.start..self.end, 0);
+            self.splices
+                .iter_mut()
+                .for_each(|splice| splice.before -= self.start);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+    }
+
+    pub(crate) fn is_large(&self) -> bool {
+        self.len() > KEPT
+    }
+
+    pub(crate) fn has_spare_memory(&self) -> bool {
+        self.buffer.len() > KEPT && self.end <= KEPT
+    }
+
+    pub(crate) fn trim(&mut self) {
+        if self.has_spare_memory() {
+            self.buffer = self.buffer[..self.end].to_vec();
+        }
+    }
+
+    /// Takes the bytes of an output that has no splices and has not been written from.
+    pub(crate) fn take_bytes(&mut self) -> Bytes {
+        let end = std::mem::take(&mut self.end);
+        if end < LARGE {
+            return Bytes::copy_from_slice(&self.buffer[..end]);
+        }
+        let mut buffer = std::mem::take(&mut self.buffer);
+        buffer.truncate(end);
+        buffer.into_boxed_slice().into()
+    }
+
+    #[cold]
+    fn grow(&mut self, want: usize) {
+        let ahead = self.buffer.len().clamp(256, 64 * 1024);
+        self.buffer.resize(self.end + want + ahead, 0);
+    }
+}
+
+impl Sink for Output {
+    #[inline]
+    fn position(&self) -> usize {
+        self.end + self.spliced
+    }
+
+    fn truncate(&mut self, position: usize) {
+        while let Some(last) = self.splices.back()
+            && last.before + self.spliced - last.bytes.len() >= position
+        {
+            self.spliced -= last.bytes.len();
+            self.splices.pop_back();
+        }
+        self.end = position - self.spliced;
+    }
+
+    #[inline]
+    fn spare(&mut self, want: usize) -> &mut [u8] {
+        if self.buffer.len() - self.end < want {
+            self.grow(want);
+        }
+        &mut self.buffer[self.end..]
+    }
+
+    #[inline]
+    fn advance(&mut self, count: usize) {
+        self.end += count;
+    }
+
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
+        match slice_within(self.source.as_ref(), bytes) {
+            Some(part) => self.push(part),
+            None => self.copy(bytes),
+        }
+        Ok(())
+    }
+}
+
+/// `part` as a slice of `line`, if it is enough of it to be worth keeping the whole line for.
+#[inline]
+pub(crate) fn slice_within(line: Option<&Bytes>, part: &[u8]) -> Option<Bytes> {
+    if part.len() < LARGE {
+        return None;
+    }
+    let line = line?;
+    let (outer, inner) = (line.as_ptr_range(), part.as_ptr_range());
+    let inside = outer.start <= inner.start && inner.end <= outer.end;
+    (inside && part.len() >= line.len() / 2).then(|| line.slice_ref(part))
+}
+
+/// Encodes into bytes of their own, through a buffer that each thread reuses.
+pub(crate) fn to_bytes(
+    encode: impl FnOnce(&mut Output) -> Result<(), EncodeError>,
+) -> Result<Bytes, EncodeError> {
+    thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+    let buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
+    let mut output = Output {
+        buffer,
+        ..Output::default()
+    };
+    encode(&mut output)?;
+    let bytes = output.take_bytes();
+    let _ = BUFFER.try_with(|kept| kept.set(output.buffer));
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Takes at most `room` bytes, from any number of slices.
+    struct Short<'a> {
+        room: usize,
+        taken: &'a mut Vec<u8>,
+    }
+
+    impl Write for Short<'_> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            let count = bytes.len().min(self.room);
+            self.taken.extend_from_slice(&bytes[..count]);
+            self.room -= count;
+            Ok(count)
+        }
+
+        fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+            slices.iter().map(|slice| self.write(slice)).sum()
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn any_mix_of_copies_splices_rollbacks_and_short_writes_matches_a_vec() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut pool = vec![0; 3 * LARGE];
+        random.fill(&mut pool);
+        let pool = Bytes::from(pool);
+        let (mut output, mut model, mut taken) = (Output::default(), Vec::new(), Vec::new());
+        for _ in 0..3000 {
+            let (position, model_len) = (output.position(), model.len());
+            for _ in 0..random.usize(..3) {
+                let len = random.usize(1..200) + if random.u8(..4) == 0 { LARGE } else { 0 };
+                let piece = pool.slice(random.usize(..LARGE)..).slice(..len);
+                model.extend_from_slice(&piece);
+                output.push(piece);
+            }
+            if random.u8(..4) == 0 {
+                output.truncate(position);
+                model.truncate(model_len);
+            }
+            if !output.is_empty() && random.bool() {
+                let room = 1 << random.u8(..20);
+                output
+                    .write_to(&mut Short {
+                        room,
+                        taken: &mut taken,
+                    })
+                    .unwrap();
+                output.trim();
+            }
+            assert_eq!(output.len(), model.len() - taken.len());
+        }
+        while !output.is_empty() {
+            output.write_to(&mut taken).unwrap();
+        }
+        assert!(taken == model);
+    }
+}

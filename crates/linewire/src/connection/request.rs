@@ -1,0 +1,242 @@
+//! The messages that a handler is given.
+
+use std::fmt;
+
+use linewire_core::{ErrorId, Id, Kernel, Raw};
+use serde::{Deserialize, Serialize};
+
+use super::batch::BatchKey;
+use super::scratch::Scratch;
+use super::session::Session;
+use crate::{Config, DecodeError, Dialect, Error, Peer, Responder, RpcError};
+
+/// A message's params, with the scratch that a decoded value may borrow.
+pub(super) struct Params<'a> {
+    raw: Option<Raw<'a>>,
+    scratch: Option<&'a mut Scratch>,
+    lossy: bool,
+}
+
+impl<'a> Params<'a> {
+    #[inline]
+    pub(super) fn new(raw: Option<Raw<'a>>, scratch: &'a mut Scratch, config: &Config) -> Self {
+        Self {
+            raw,
+            scratch: Some(scratch),
+            lossy: config.lossy_strings,
+        }
+    }
+
+    fn decode<T: Deserialize<'a>>(&mut self) -> Result<T, DecodeError> {
+        self.decode_part(
+            self.raw
+                .unwrap_or_else(|| Raw::new("null", Kernel::portable())),
+        )
+    }
+
+    fn decode_part<T: Deserialize<'a>>(&mut self, part: Raw<'_>) -> Result<T, DecodeError> {
+        let scratch = self
+            .scratch
+            .take()
+            .expect("an earlier decoding of this message panicked");
+        let (value, rest) = scratch.decode(part, self.lossy);
+        self.scratch = Some(rest);
+        value
+    }
+}
+
+/// A request from the peer, borrowed from the line that it came in.
+///
+/// End it with [`reply`](Self::reply), [`fail`](Self::fail) or [`defer`](Self::defer). One that
+/// is dropped instead is answered with -32603.
+pub struct Request<'a> {
+    session: &'a mut Session,
+    id: Id<'a>,
+    method: &'a str,
+    params: Params<'a>,
+    batch: Option<BatchKey>,
+    ended: bool,
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    pub(super) fn new(
+        session: &'a mut Session,
+        id: Id<'a>,
+        method: &'a str,
+        params: Params<'a>,
+        batch: Option<BatchKey>,
+    ) -> Self {
+        Self {
+            session,
+            id,
+            method,
+            params,
+            batch,
+            ended: false,
+        }
+    }
+
+    /// The id.
+    #[inline]
+    pub fn id(&self) -> Id<'a> {
+        self.id
+    }
+
+    /// The method, unescaped.
+    #[inline]
+    pub fn method(&self) -> &'a str {
+        self.method
+    }
+
+    /// The params, not yet parsed, unless they are absent or `null`.
+    #[inline]
+    pub fn params(&self) -> Option<Raw<'a>> {
+        self.params.raw
+    }
+
+    /// Decodes the params; absent ones read as `null`. `T` may borrow its strings.
+    pub fn decode<T: Deserialize<'a>>(&mut self) -> Result<T, DecodeError> {
+        self.params.decode()
+    }
+
+    /// Decodes one part of the params, found by [`Raw::get`], and leaves the rest unread.
+    pub fn decode_part<T: Deserialize<'a>>(&mut self, part: Raw<'_>) -> Result<T, DecodeError> {
+        self.params.decode_part(part)
+    }
+
+    /// The handle for sending to the peer, now or later.
+    pub fn peer(&self) -> &Peer {
+        &self.session.peer
+    }
+
+    /// Switches the connection's dialect, from the next line on.
+    #[inline]
+    pub fn set_dialect(&mut self, dialect: Dialect) {
+        self.session.config.dialect = dialect;
+    }
+
+    /// Sends a notification ahead of the reply, with no allocation.
+    pub fn notify(
+        &mut self,
+        method: &str,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<(), Error> {
+        let session = &mut *self.session;
+        session.take_mail();
+        if session.is_backlogged() {
+            return Err(Error::Full);
+        }
+        Ok(session
+            .encoder
+            .notification(&mut session.output, method, params)?)
+    }
+
+    /// Answers with a result, or with -32603 if it cannot be encoded.
+    #[inline]
+    pub fn reply(mut self, result: &(impl Serialize + ?Sized)) {
+        let id = self.id;
+        self.session.answer(id, self.batch, |encoder, out| {
+            encoder.result(out, id, result)
+        });
+        self.ended = true;
+    }
+
+    /// Answers with an error.
+    pub fn fail(mut self, error: impl Into<RpcError>) {
+        let (id, error) = (ErrorId::Known(self.id), error.into());
+        self.session.answer(self.id, self.batch, |encoder, out| {
+            encoder.error(out, id, &error)
+        });
+        self.ended = true;
+    }
+
+    /// Answers later: `start` gets a [`Responder`] to hand to a thread or a task.
+    ///
+    /// `start` runs on the loop: at once, or, at the [running limit](crate::Config::running_limit),
+    /// when its turn comes. It never runs if the call is cancelled first, or refused because too
+    /// many are [waiting](crate::Config::waiting_limit).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// fn nap(request: linewire::Request<'_>) {
+    ///     request.defer(|responder| {
+    ///         std::thread::spawn(move || {
+    ///             responder.context().wait_cancelled(Duration::from_secs(1));
+    ///             responder.reply("awake");
+    ///         });
+    ///     });
+    /// }
+    /// ```
+    pub fn defer(mut self, start: impl FnOnce(Responder) + Send + 'static) {
+        self.ended = true;
+        self.session
+            .defer(self.id, self.batch, self.params.raw, start);
+    }
+}
+
+impl Drop for Request<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.ended {
+            self.session
+                .send_error(Some(self.id), self.batch, &RpcError::unanswered());
+        }
+    }
+}
+
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut request = f.debug_struct("Request");
+        request
+            .field("id", &self.id)
+            .field("method", &self.method)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A notification from the peer, borrowed from the line that it came in.
+pub struct Notification<'a> {
+    peer: &'a Peer,
+    method: &'a str,
+    params: Params<'a>,
+}
+
+impl<'a> Notification<'a> {
+    pub(super) fn new(peer: &'a Peer, method: &'a str, params: Params<'a>) -> Self {
+        Self {
+            peer,
+            method,
+            params,
+        }
+    }
+
+    /// The method, unescaped.
+    pub fn method(&self) -> &'a str {
+        self.method
+    }
+
+    /// The params, not yet parsed, unless they are absent or `null`.
+    pub fn params(&self) -> Option<Raw<'a>> {
+        self.params.raw
+    }
+
+    /// Decodes the params; absent ones read as `null`. `T` may borrow its strings.
+    pub fn decode<T: Deserialize<'a>>(&mut self) -> Result<T, DecodeError> {
+        self.params.decode()
+    }
+
+    /// The handle for sending to the peer, now or later.
+    pub fn peer(&self) -> &'a Peer {
+        self.peer
+    }
+}
+
+impl fmt::Debug for Notification<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Notification")
+            .field("method", &self.method)
+            .finish_non_exhaustive()
+    }
+}

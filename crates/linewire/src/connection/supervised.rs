@@ -1,0 +1,48 @@
+//! What a launched process's supervisor does to its connection, which outlives each process.
+
+use std::time::Duration;
+
+use super::closing::Phase;
+use super::session::Role;
+use super::{Connection, Input, new_reader};
+use crate::handler::shield;
+use crate::{Config, Error, Event, Exit, Handler};
+
+impl Connection {
+    /// A client that does not close with its input, since the exit status is still to come.
+    pub(crate) fn supervised(config: Config) -> Self {
+        Self::new(Role::Supervised, config)
+    }
+
+    pub(crate) fn is_close_requested(&self) -> bool {
+        self.session.close_requested
+    }
+
+    /// Tells the handler that the process has ended, and then fails every call.
+    pub(crate) fn exited(
+        &mut self,
+        handler: &mut impl Handler,
+        exit: &Exit,
+        restart_in: Option<Duration>,
+    ) {
+        let error = Error::Exited(exit.clone());
+        self.session.peer.mailbox.refuse(Some(error.clone()));
+        self.session
+            .report_panic(shield(|| handler.event(Event::Exited { exit, restart_in })));
+        self.session.go_down(error);
+        self.drop_output();
+        self.session.publish_output();
+    }
+
+    /// Starts afresh for a new process. Call ids go on counting, so no old reply can match.
+    pub(crate) fn reopen(&mut self, restarts: u32, config: &Config) {
+        self.session.take_mail();
+        self.drop_output();
+        self.reader = new_reader(config);
+        (self.input, self.has_lines, self.output_failed) = (Input::Open, false, false);
+        (self.starting, self.changed, self.error) = (Some(restarts), true, None);
+        self.session.config.dialect = config.dialect;
+        self.session.phase = Phase::Open;
+        self.session.peer.mailbox.refuse(None);
+    }
+}

@@ -1,0 +1,102 @@
+//! The points on which protocols built on JSON-RPC differ.
+
+use linewire_core::{Id, Raw};
+
+/// The points on which protocols built on JSON-RPC differ.
+///
+/// A connection starts in its [`Config`](crate::Config)'s dialect, and a handler can
+/// [switch](crate::Request::set_dialect) it.
+///
+/// ```
+/// // What recent revisions of MCP want.
+/// let dialect = linewire::Dialect::new().batches(false).null_id(false);
+/// assert_ne!(dialect, linewire::Dialect::new());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Dialect {
+    pub(crate) batches: bool,
+    pub(crate) null_id: bool,
+    pub(crate) cancellation: Option<Marker>,
+    pub(crate) progress: Option<Marker>,
+}
+
+/// A notification that points at a call through one member of its params.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Marker {
+    pub(crate) method: &'static str,
+    pub(crate) member: &'static str,
+}
+
+impl Marker {
+    pub(crate) fn target<'a>(&self, params: Option<Raw<'a>>) -> Option<Id<'a>> {
+        params?.get(self.member).ok()??.as_id()
+    }
+}
+
+impl Dialect {
+    /// JSON-RPC 2.0, with MCP's `notifications/cancelled` and `notifications/progress`.
+    pub const fn new() -> Self {
+        Self {
+            batches: true,
+            null_id: true,
+            cancellation: Some(Marker {
+                method: "notifications/cancelled",
+                member: "requestId",
+            }),
+            progress: Some(Marker {
+                method: "notifications/progress",
+                member: "progressToken",
+            }),
+        }
+    }
+
+    /// Whether batches are served, or refused with -32600.
+    pub const fn batches(self, batches: bool) -> Self {
+        Self { batches, ..self }
+    }
+
+    /// Whether an error for an unreadable id says `"id":null`, or has no id.
+    pub const fn null_id(self, null_id: bool) -> Self {
+        Self { null_id, ..self }
+    }
+
+    /// The notification that cancels a call, and the member of its params that holds the id.
+    pub const fn cancellation(self, method: &'static str, member: &'static str) -> Self {
+        Self {
+            cancellation: Some(Marker { method, member }),
+            ..self
+        }
+    }
+
+    /// No notification cancels a call, in either direction.
+    pub const fn without_cancellation(self) -> Self {
+        Self {
+            cancellation: None,
+            ..self
+        }
+    }
+
+    /// The notification that reports progress, and the member of its params that holds the
+    /// token. A call asks for progress by a member of that name in `params._meta`.
+    pub const fn progress(self, method: &'static str, member: &'static str) -> Self {
+        Self {
+            progress: Some(Marker { method, member }),
+            ..self
+        }
+    }
+
+    /// No notification is taken as progress.
+    pub const fn without_progress(self) -> Self {
+        Self {
+            progress: None,
+            ..self
+        }
+    }
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self::new()
+    }
+}

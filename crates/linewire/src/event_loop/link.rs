@@ -1,0 +1,212 @@
+//! Moves bytes between one wire and one connection.
+
+use std::io;
+use std::time::Instant;
+
+use super::watch::{Channel, Watcher};
+use super::{Next, Task};
+use crate::{Connection, Handler, Wire, WireReader, WireWriter};
+
+/// The reads and writes that one connection gets before the others have their turn.
+const TURN: usize = 16;
+/// A transfer of this size has filled a pipe of the usual size.
+const FULL_PIPE: usize = 64 * 1024;
+
+pub(crate) struct Link<H> {
+    pub(crate) connection: Connection,
+    pub(crate) handler: H,
+    reader: Option<WireReader>,
+    writer: Option<WireWriter>,
+    /// Readiness is edge-triggered, so each of these stays true until a call would block. A
+    /// short read proves nothing: packet-mode pipes give one packet at a time.
+    readable: bool,
+    writable: bool,
+    attached: bool,
+    /// The writer is watched only while it matters, or each read by the peer would wake us.
+    watching_writer: bool,
+    widened: bool,
+}
+
+impl<H: Handler> Link<H> {
+    pub(crate) fn new(wire: Wire, connection: Connection, handler: H) -> Self {
+        Self {
+            connection,
+            handler,
+            reader: Some(wire.reader),
+            writer: Some(wire.writer),
+            readable: true,
+            writable: true,
+            attached: false,
+            watching_writer: false,
+            widened: false,
+        }
+    }
+
+    /// Goes on with a new wire, after the old one was [detached](Self::detach).
+    pub(crate) fn replace_wire(&mut self, wire: Wire) {
+        (self.reader, self.writer) = (Some(wire.reader), Some(wire.writer));
+        (self.readable, self.writable, self.attached, self.widened) = (true, true, false, false);
+    }
+
+    pub(crate) fn mark_ready(&mut self, channel: Channel) {
+        match channel {
+            Channel::Input => self.readable = true,
+            Channel::Output => self.writable = true,
+            _ => {}
+        }
+    }
+
+    /// Works until nothing can move or the turn is over, and says whether there is more to do.
+    pub(crate) fn pump(&mut self, watcher: &Watcher<'_>) -> bool {
+        if !self.attached {
+            self.attach(watcher);
+        }
+        for step in 0..TURN {
+            if self.can_read() {
+                self.read();
+            }
+            // A deadline may be the reason for this turn, so its first step always processes.
+            if step == 0 || self.connection.has_work() {
+                self.connection.process(&mut self.handler, Instant::now());
+            }
+            if self.can_write() {
+                self.write();
+            }
+            if self.connection.is_output_finished() {
+                self.close_writer(watcher);
+            }
+            if !self.can_move() {
+                break;
+            }
+        }
+        self.update_writer_watch(watcher);
+        self.can_move()
+    }
+
+    /// Reads and dispatches what the wire holds now, up to `limit` bytes, as the last input.
+    pub(crate) fn drain_input(&mut self, limit: usize) {
+        let mut total = 0;
+        while !self.connection.is_input_finished() && !self.connection.is_closed() {
+            if self.connection.wants_read() {
+                let reader = self.reader.as_mut().filter(|_| total < limit);
+                match reader.map(|reader| self.connection.read_from(reader)) {
+                    Some(Ok(count)) => total += count,
+                    Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+                    _ => self.connection.end_input(),
+                }
+            }
+            self.connection.process(&mut self.handler, Instant::now());
+        }
+    }
+
+    pub(crate) fn close_writer(&mut self, watcher: &Watcher<'_>) {
+        if let Some(writer) = self.writer.take() {
+            if std::mem::take(&mut self.watching_writer) {
+                watcher.unwatch(&*writer.0);
+            }
+            self.connection
+                .fail_output(&io::ErrorKind::BrokenPipe.into());
+        }
+    }
+
+    /// Closes the wire.
+    pub(crate) fn detach(&mut self, watcher: &Watcher<'_>) {
+        self.close_writer(watcher);
+        if let Some(reader) = self.reader.take() {
+            watcher.unwatch(&*reader.0);
+        }
+    }
+
+    #[cold]
+    fn attach(&mut self, watcher: &Watcher<'_>) {
+        self.attached = true;
+        self.connection.set_waker(watcher.waker(Channel::Handle));
+        if let Some(reader) = &mut self.reader
+            && let Err(error) = watcher.watch(&mut *reader.0, Channel::Input)
+        {
+            self.connection.fail_output(&error);
+        }
+    }
+
+    fn can_read(&self) -> bool {
+        self.readable && self.reader.is_some() && self.connection.wants_read()
+    }
+
+    fn can_write(&self) -> bool {
+        self.writable && self.writer.is_some() && self.connection.wants_write()
+    }
+
+    fn can_move(&self) -> bool {
+        self.connection.has_work() || self.can_read() || self.can_write()
+    }
+
+    fn read(&mut self) {
+        let Some(reader) = &mut self.reader else {
+            return;
+        };
+        match self.connection.read_from(reader) {
+            Ok(count) => self.widen_after(count),
+            Err(error) => self.readable = error.kind() != io::ErrorKind::WouldBlock,
+        }
+    }
+
+    fn write(&mut self) {
+        let Some(writer) = &mut self.writer else {
+            return;
+        };
+        match self.connection.write_to(writer) {
+            Ok(count) => self.widen_after(count),
+            Err(error) => self.writable = error.kind() != io::ErrorKind::WouldBlock,
+        }
+    }
+
+    fn widen_after(&mut self, count: usize) {
+        if count >= FULL_PIPE && !std::mem::replace(&mut self.widened, true) {
+            self.reader.iter_mut().for_each(|reader| reader.0.widen());
+            self.writer.iter_mut().for_each(|writer| writer.0.widen());
+        }
+    }
+
+    fn update_writer_watch(&mut self, watcher: &Watcher<'_>) {
+        let wanted = self.connection.wants_write() || self.connection.is_draining();
+        let Some(writer) = self
+            .writer
+            .as_mut()
+            .filter(|_| wanted != self.watching_writer)
+        else {
+            return;
+        };
+        (self.watching_writer, self.writable) = (wanted, true);
+        if !wanted {
+            watcher.unwatch(&*writer.0);
+        } else if let Err(error) = watcher.watch(&mut *writer.0, Channel::Output) {
+            self.connection.fail_output(&error);
+        }
+    }
+}
+
+impl<H: Handler> Task for Link<H> {
+    fn notice(&mut self, channel: Channel, hung_up: bool) {
+        self.mark_ready(channel);
+        match channel {
+            Channel::Input if hung_up => self.connection.note_hang_up(),
+            Channel::Output if hung_up => {
+                self.connection
+                    .fail_output(&io::ErrorKind::BrokenPipe.into());
+            }
+            _ => {}
+        }
+    }
+
+    fn drive(&mut self, watcher: &Watcher<'_>) -> Next {
+        let more = self.pump(watcher);
+        if self.connection.is_closed() {
+            self.detach(watcher);
+            Next::Done(self.connection.take_error())
+        } else if more {
+            Next::Again
+        } else {
+            Next::Wait(self.connection.deadline())
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! The mio loop: one thread for any number of connections and launched processes.
+
+pub(crate) mod link;
+pub(crate) mod thread;
+pub(crate) mod watch;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fmt, io, mem};
+
+use mio::{Events, Poll, Token};
+
+use self::link::Link;
+use self::watch::{BELL, Bell, Channel, Watcher, untoken};
+use crate::handle::OnLoop;
+use crate::{Child, Config, Connection, Handler, Launch, Peer, Wire};
+
+const EVENTS_A_TURN: usize = 256;
+
+/// Something that the loop drives: a connection on its wire, or a supervised process.
+pub(crate) trait Task {
+    /// Records that a channel is ready. It may not be true.
+    fn notice(&mut self, channel: Channel, hung_up: bool);
+
+    /// Works for one bounded turn.
+    fn drive(&mut self, watcher: &Watcher<'_>) -> Next;
+}
+
+pub(crate) enum Next {
+    /// There is more to do, after the others have had their turn.
+    Again,
+    /// Nothing moves before something is noticed, or this time has come.
+    Wait(Option<Instant>),
+    Done(Option<io::Error>),
+}
+
+struct Slot<'h> {
+    task: Box<dyn Task + 'h>,
+    deadline: Option<Instant>,
+    is_due: bool,
+}
+
+/// Serves one JSON-RPC connection on stdin and stdout, with the default [`Config`], until the
+/// client closes it. It puts the [stdio guard](Wire::stdio) in place.
+///
+/// See the [crate's front page](crate) for an example.
+pub fn serve_stdio(handler: impl Handler) -> io::Result<()> {
+    let mut event_loop = EventLoop::new()?;
+    event_loop.add(Wire::stdio()?, Connection::server(Config::new()), handler);
+    event_loop.run()
+}
+
+/// Drives any number of connections and launched servers, fairly, on the thread that runs it.
+///
+/// Handlers may borrow for `'h`, and need not be `Send`. For a loop in the background, see
+/// [`LoopThread`](crate::LoopThread).
+///
+/// ```
+/// use linewire::{Config, Connection, EventLoop, Request, Wire};
+///
+/// let input = &br#"{"jsonrpc":"2.0","method":"ping","id":1}"#[..];
+/// let wire = Wire::from_blocking(input, std::io::sink())?;
+///
+/// let mut served = 0;
+/// let mut event_loop = EventLoop::new()?;
+/// event_loop.add(wire, Connection::server(Config::new()), |request: Request<'_>| {
+///     served += 1;
+///     request.reply("pong");
+/// });
+/// event_loop.run()?;
+/// assert_eq!(served, 1);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub struct EventLoop<'h> {
+    poll: Poll,
+    events: Events,
+    bell: Arc<Bell>,
+    rung: Vec<Token>,
+    slots: Vec<Option<Slot<'h>>>,
+    free_keys: Vec<usize>,
+    due: Vec<usize>,
+    driving: Vec<usize>,
+    deadlines: BTreeSet<(Instant, usize)>,
+    busy_poll: Duration,
+    busy_until: Option<Instant>,
+    error: Option<io::Error>,
+}
+
+impl<'h> EventLoop<'h> {
+    /// A loop with nothing on it.
+    pub fn new() -> io::Result<Self> {
+        let poll = Poll::new()?;
+        let bell = Arc::new(Bell::new(poll.registry())?);
+        Ok(Self::from_parts(poll, bell))
+    }
+
+    fn from_parts(poll: Poll, bell: Arc<Bell>) -> Self {
+        Self {
+            poll,
+            events: Events::with_capacity(EVENTS_A_TURN),
+            bell,
+            rung: Vec::new(),
+            slots: Vec::new(),
+            free_keys: Vec::new(),
+            due: Vec::new(),
+            driving: Vec::new(),
+            deadlines: BTreeSet::new(),
+            busy_poll: Duration::ZERO,
+            busy_until: None,
+            error: None,
+        }
+    }
+
+    /// After any activity, polls without sleeping for this long. Default: not at all.
+    ///
+    /// It trades a core's time for latency, and helps only if the loop has that core to itself.
+    #[must_use]
+    pub fn busy_poll(self, busy_poll: Duration) -> Self {
+        Self { busy_poll, ..self }
+    }
+
+    /// Adds a connection, and returns the handle for sending on it.
+    pub fn add(&mut self, wire: Wire, connection: Connection, handler: impl Handler + 'h) -> Peer {
+        let peer = connection.peer().clone();
+        self.insert(Box::new(Link::new(wire, connection, handler)));
+        peer
+    }
+
+    /// Starts a server, and adds its connection. Its calls move only while the loop runs.
+    pub fn launch(&mut self, launch: &Launch, handler: impl Handler + 'h) -> io::Result<Child> {
+        let (child, supervisor) = launch.spawn(handler)?;
+        self.insert(Box::new(supervisor));
+        Ok(child)
+    }
+
+    /// Runs until every connection has closed and every launched process is gone.
+    ///
+    /// One connection's failure does not stop the others; the first is returned at the end.
+    pub fn run(mut self) -> io::Result<()> {
+        let _on_loop = OnLoop::enter();
+        while !self.is_empty() {
+            self.turn()?;
+        }
+        crate::log::flush();
+        self.error.take().map_or(Ok(()), Err)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.slots.len() == self.free_keys.len()
+    }
+
+    pub(crate) fn insert(&mut self, task: Box<dyn Task + 'h>) {
+        let key = self.free_keys.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.slots[key] = Some(Slot {
+            task,
+            deadline: None,
+            is_due: true,
+        });
+        self.due.push(key);
+    }
+
+    /// Waits for anything to happen, and gives each task that it concerns one turn.
+    fn turn(&mut self) -> io::Result<()> {
+        self.wait()?;
+        mem::swap(&mut self.due, &mut self.driving);
+        for index in 0..self.driving.len() {
+            self.drive(self.driving[index]);
+        }
+        if !self.busy_poll.is_zero() && !self.driving.is_empty() {
+            self.busy_until = Instant::now().checked_add(self.busy_poll);
+        }
+        self.driving.clear();
+        Ok(())
+    }
+
+    fn wait(&mut self) -> io::Result<()> {
+        let is_busy = !self.due.is_empty() || self.busy_until.is_some_and(|at| Instant::now() < at);
+        let timeout = if is_busy || !self.bell.prepare_to_sleep() {
+            Some(Duration::ZERO)
+        } else {
+            self.deadlines
+                .first()
+                .map(|(at, _)| at.saturating_duration_since(Instant::now()))
+        };
+        match self.poll.poll(&mut self.events, timeout) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+        self.bell.wake_up(&mut self.rung);
+        let ready = self.events.iter().map(|event| {
+            (
+                event.token(),
+                event.is_read_closed() || event.is_write_closed(),
+            )
+        });
+        for (token, hung_up) in ready.chain(self.rung.drain(..).map(|token| (token, false))) {
+            let (key, channel) = untoken(token);
+            if token != BELL
+                && let Some(slot) = make_due(&mut self.slots, &mut self.due, key)
+            {
+                slot.task.notice(channel, hung_up);
+            }
+        }
+        if !self.deadlines.is_empty() {
+            for &(_, key) in self.deadlines.range(..=(Instant::now(), usize::MAX)) {
+                make_due(&mut self.slots, &mut self.due, key);
+            }
+        }
+        Ok(())
+    }
+
+    fn drive(&mut self, key: usize) {
+        let Some(slot) = &mut self.slots[key] else {
+            return;
+        };
+        let watcher = Watcher {
+            registry: self.poll.registry(),
+            bell: &self.bell,
+            key,
+        };
+        let next = slot.task.drive(&watcher);
+        let deadline = if let Next::Wait(deadline) = next {
+            deadline
+        } else {
+            None
+        };
+        if deadline != slot.deadline {
+            if let Some(old) = mem::replace(&mut slot.deadline, deadline) {
+                self.deadlines.remove(&(old, key));
+            }
+            self.deadlines.extend(deadline.map(|at| (at, key)));
+        }
+        match next {
+            Next::Again => self.due.push(key),
+            Next::Wait(_) => slot.is_due = false,
+            Next::Done(error) => {
+                self.error = self.error.take().or(error);
+                self.slots[key] = None;
+                self.free_keys.push(key);
+            }
+        }
+    }
+}
+
+fn make_due<'a, 'h>(
+    slots: &'a mut [Option<Slot<'h>>],
+    due: &mut Vec<usize>,
+    key: usize,
+) -> Option<&'a mut Slot<'h>> {
+    let slot = slots.get_mut(key)?.as_mut()?;
+    if !mem::replace(&mut slot.is_due, true) {
+        due.push(key);
+    }
+    Some(slot)
+}
+
+impl fmt::Debug for EventLoop<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tasks = self.slots.len() - self.free_keys.len();
+        f.debug_struct("EventLoop")
+            .field("connections", &tasks)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,119 @@
+//! An event loop on a thread of its own.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
+use std::{fmt, io, thread};
+
+use mio::Poll;
+
+use super::link::Link;
+use super::watch::{BELL, Bell};
+use super::{EventLoop, Task};
+use crate::handle::OnLoop;
+use crate::{Child, Connection, Handler, Launch, Peer, Wire};
+
+type SendTask = Box<dyn Task + Send>;
+
+/// An [`EventLoop`] in the background, to which any thread can add connections and servers.
+///
+/// The thread ends when this handle and its clones are dropped and all that was added has ended.
+///
+/// ```
+/// use linewire::{Config, Connection, LoopThread, Request, Wire};
+///
+/// let (server_in, client_out) = std::io::pipe()?;
+/// let (client_in, server_out) = std::io::pipe()?;
+///
+/// let thread = LoopThread::new()?;
+/// let wire = Wire::from_blocking(server_in, server_out)?;
+/// thread.add(wire, Connection::server(Config::new()), |request: Request<'_>| request.reply("pong"));
+/// let wire = Wire::from_blocking(client_in, client_out)?;
+/// let peer = thread.add(wire, Connection::client(Config::new()), ());
+///
+/// assert_eq!(peer.call::<String>("ping", &())?, "pong");
+/// peer.close();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct LoopThread {
+    // Fields drop in this order, so the thread wakes to find the channel closed.
+    tasks: Sender<SendTask>,
+    bell: RingOnDrop,
+}
+
+#[derive(Clone)]
+struct RingOnDrop(Arc<Bell>);
+
+impl Drop for RingOnDrop {
+    fn drop(&mut self) {
+        self.0.ring(BELL);
+    }
+}
+
+impl LoopThread {
+    /// Starts the thread.
+    pub fn new() -> io::Result<Self> {
+        let poll = Poll::new()?;
+        let bell = Arc::new(Bell::new(poll.registry())?);
+        let (tasks, added) = channel();
+        let handle = Self {
+            tasks,
+            bell: RingOnDrop(bell.clone()),
+        };
+        let builder = thread::Builder::new().name("linewire".into());
+        builder.spawn(move || run(EventLoop::from_parts(poll, bell), &added))?;
+        Ok(handle)
+    }
+
+    /// Adds a connection, and returns the handle for sending on it.
+    pub fn add(
+        &self,
+        wire: Wire,
+        connection: Connection,
+        handler: impl Handler + Send + 'static,
+    ) -> Peer {
+        let peer = connection.peer().clone();
+        peer.mailbox.forget_driver();
+        self.insert(Box::new(Link::new(wire, connection, handler)));
+        peer
+    }
+
+    /// Starts a server, and adds its connection.
+    pub fn launch(
+        &self,
+        launch: &Launch,
+        handler: impl Handler + Send + 'static,
+    ) -> io::Result<Child> {
+        let (child, supervisor) = launch.spawn(handler)?;
+        child.peer().mailbox.forget_driver();
+        self.insert(Box::new(supervisor));
+        Ok(child)
+    }
+
+    /// If the thread has failed, the task is dropped, which ends its calls and its process.
+    pub(crate) fn insert(&self, task: SendTask) {
+        let _ = self.tasks.send(task);
+        self.bell.0.ring(BELL);
+    }
+}
+
+fn run(mut event_loop: EventLoop<'static>, added: &Receiver<SendTask>) {
+    let _on_loop = OnLoop::enter();
+    loop {
+        match added.try_recv() {
+            Ok(task) => event_loop.insert(task),
+            Err(TryRecvError::Disconnected) if event_loop.is_empty() => return,
+            Err(_) => {
+                if let Err(error) = event_loop.turn() {
+                    return crate::log::write(&format_args!("the event loop failed: {error}"));
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for LoopThread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoopThread").finish_non_exhaustive()
+    }
+}

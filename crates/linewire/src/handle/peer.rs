@@ -1,0 +1,118 @@
+//! The handle for sending to the other end of a connection.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::OnLoop;
+use super::mailbox::{Mail, Mailbox};
+use super::responder::Deferred;
+use crate::connection::output::to_bytes;
+use crate::owned_id::with_number;
+use crate::{CallBuilder, Config, Dialect, Error};
+
+/// Sends calls and notifications to the other end of a connection, from any thread.
+///
+/// Params are any [`Serialize`] value that encodes to an object or an array; `&()` sends none.
+/// [`Raw`](crate::Raw) params are validated and passed on as they are.
+///
+/// See [`Launch`](crate::Launch) and [`LoopThread`](crate::LoopThread) for examples.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub(crate) mailbox: Arc<Mailbox>,
+    blocking: bool,
+}
+
+impl Peer {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            mailbox: Arc::new(Mailbox::new(config)),
+            blocking: true,
+        }
+    }
+
+    /// Calls a method, blocks until it ends, and decodes its result.
+    pub fn call<R: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<R, Error> {
+        if OnLoop::now() {
+            return Err(Error::WouldDeadlock);
+        }
+        Ok(self.request(method, params).send().wait()?.decode()?)
+    }
+
+    /// Prepares a call that has options, is awaited, or ends in a callback. It never blocks.
+    pub fn request(&self, method: &str, params: &(impl Serialize + ?Sized)) -> CallBuilder<'_> {
+        let number = self.mailbox.next_call_number();
+        let encoder = self.mailbox.encoder;
+        let line = with_number(number, |id| {
+            to_bytes(|out| encoder.request(out, id, method, params))
+        });
+        CallBuilder::new(&self.mailbox, number, line.map_err(Error::from))
+    }
+
+    /// Sends a notification.
+    ///
+    /// While the [output is full](Config::output_limit) this blocks, except on the thread of the
+    /// loop and on a [`nonblocking`](Self::nonblocking) handle.
+    pub fn notify(&self, method: &str, params: &(impl Serialize + ?Sized)) -> Result<(), Error> {
+        self.notify_about(None, method, params)
+    }
+
+    pub(crate) fn notify_about(
+        &self,
+        call: Option<&Arc<Deferred>>,
+        method: &str,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<(), Error> {
+        let waited = self.wait_for_room(call);
+        if call.is_some_and(|call| call.has_ended()) {
+            return Err(Error::Cancelled);
+        }
+        let line = to_bytes(|out| self.mailbox.encoder.notification(out, method, params))?;
+        let mail = Mail::Notification {
+            line,
+            about: call.cloned(),
+        };
+        self.mailbox
+            .offer(mail, waited)
+            .map_err(|refused| refused.0)
+    }
+
+    pub(crate) fn wait_for_room(&self, call: Option<&Arc<Deferred>>) -> bool {
+        self.blocking && self.mailbox.wait_for_room(call.map(|call| &call.cancelled))
+    }
+
+    /// A handle for async code, whose notifications never block. They fail with [`Error::Full`]
+    /// at the [backlog limit](Config::backlog_limit), which awaiting
+    /// [`writable`](Self::writable) first avoids.
+    #[must_use]
+    pub fn nonblocking(self) -> Self {
+        Self {
+            blocking: false,
+            ..self
+        }
+    }
+
+    /// Waits until the output is below its [limit](Config::output_limit), or closed.
+    pub async fn writable(&self) {
+        poll_fn(|cx| self.mailbox.poll_room(cx)).await;
+    }
+
+    /// Switches the dialect, in order with what this thread sends.
+    pub fn set_dialect(&self, dialect: Dialect) {
+        self.mailbox.post(Mail::Dialect(dialect));
+    }
+
+    /// Starts an orderly close, and returns at once.
+    ///
+    /// A server acts as at the end of its input. A client writes what it has queued, closes its
+    /// output, and takes replies until the server closes too or the grace period ends.
+    pub fn close(&self) {
+        self.mailbox.request_close();
+    }
+}

@@ -1,0 +1,152 @@
+//! A launched process and its descendants, held together by a process group.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::task::Waker;
+use std::{io, thread};
+
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process_group, test_kill_process_group, waitid,
+};
+
+use super::{private_reader, private_writer};
+use crate::Wire;
+use crate::sys::Spawned;
+use crate::wire::End;
+
+const WAITER_STACK: usize = 64 * 1024;
+
+pub(crate) struct ProcessTree {
+    leader: Child,
+    reaped: bool,
+    /// The group has been seen empty, so its number may be somebody else's by now.
+    gone: bool,
+    exit_signal: ExitSignal,
+}
+
+/// Becomes ready when the leader has ended: a pidfd, or where there is none, a waiting thread.
+pub(crate) struct ExitSignal {
+    pid: Pid,
+    pidfd: Option<OwnedFd>,
+}
+
+impl ProcessTree {
+    /// `command` has stdin and stdout piped.
+    pub(crate) fn spawn(command: &mut Command) -> io::Result<Spawned> {
+        let mut leader = command.process_group(0).spawn()?;
+        let pipes = (
+            leader.stdout.take(),
+            leader.stdin.take(),
+            leader.stderr.take(),
+        );
+        let exit_signal = ExitSignal::new(Pid::from_child(&leader));
+        let tree = Self {
+            leader,
+            reaped: false,
+            gone: false,
+            exit_signal,
+        };
+        let (Some(stdout), Some(stdin), stderr) = pipes else {
+            return Err(io::Error::other("the process has no pipes"));
+        };
+        let reader = private_reader(stdout.into())?;
+        let wire = Wire {
+            reader,
+            writer: private_writer(stdin.into())?,
+        };
+        let stderr = stderr
+            .map(|stderr| private_reader(stderr.into()))
+            .transpose()?;
+        Ok(Spawned { tree, wire, stderr })
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.leader.id()
+    }
+
+    pub(crate) fn exit_signal(&mut self) -> &mut impl End {
+        &mut self.exit_signal
+    }
+
+    /// Reaps the leader if it has ended. An error means that somebody else has.
+    pub(crate) fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        let outcome = self.leader.try_wait();
+        self.reaped = !matches!(outcome, Ok(None));
+        outcome
+    }
+
+    pub(crate) fn terminate(&mut self) {
+        self.signal(Signal::TERM);
+        // A stopped process would not act on it.
+        self.signal(Signal::CONT);
+    }
+
+    pub(crate) fn kill(&mut self) {
+        self.signal(Signal::KILL);
+        if !self.reaped {
+            // It may have left its group.
+            let _ = self.leader.kill();
+        }
+    }
+
+    /// Whether the leader has been reaped and nothing is left in its group.
+    pub(crate) fn is_gone(&mut self) -> bool {
+        if self.reaped && !self.gone {
+            self.gone = test_kill_process_group(self.exit_signal.pid) == Err(Errno::SRCH);
+        }
+        self.gone
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        if !self.is_gone() {
+            let _ = kill_process_group(self.exit_signal.pid, signal);
+        }
+    }
+}
+
+impl Drop for ProcessTree {
+    /// For a tree whose loop went away first: kills it, and reaps it without blocking.
+    fn drop(&mut self) {
+        self.kill();
+        if !self.reaped {
+            wait_on_thread(self.exit_signal.pid, WaitIdOptions::EXITED, || ());
+        }
+    }
+}
+
+impl ExitSignal {
+    fn new(pid: Pid) -> Self {
+        #[cfg(target_os = "linux")]
+        let pidfd = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok();
+        #[cfg(not(target_os = "linux"))]
+        let pidfd = None;
+        Self { pid, pidfd }
+    }
+}
+
+impl End for ExitSignal {
+    fn pollable_fd(&self) -> Option<BorrowedFd<'_>> {
+        self.pidfd.as_ref().map(OwnedFd::as_fd)
+    }
+
+    fn set_waker(&mut self, waker: Waker) {
+        wait_on_thread(
+            self.pid,
+            WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+            || waker.wake(),
+        );
+    }
+}
+
+/// If no thread can be had, an exit still shows as the end of stdout.
+fn wait_on_thread(pid: Pid, options: WaitIdOptions, then: impl FnOnce() + Send + 'static) {
+    let builder = thread::Builder::new()
+        .name("linewire-wait".into())
+        .stack_size(WAITER_STACK);
+    let _ = builder.spawn(move || {
+        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
+        then();
+    });
+}

@@ -6,10 +6,16 @@ mod term;
 
 #[allow(dead_code)]
 mod exit;
+mod inspect;
+#[allow(dead_code)]
+mod interrupt;
+mod lines;
+mod recording;
+mod tap;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::exit::{Exit, Outcome};
 
@@ -23,6 +29,10 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Stand in front of a server: record its traffic, or keep its prints off the wire
+    Tap(tap::Args),
+    /// Summarize a recording or a file of messages, and find its faults
+    Inspect(inspect::Args),
     /// Print a shell's completion script
     Completions {
         /// The shell to write the script for
@@ -32,6 +42,8 @@ enum Command {
 
 fn run(command: Command) -> Outcome {
     match command {
+        Command::Tap(args) => tap::run(args),
+        Command::Inspect(args) => inspect::run(args),
         Command::Completions { shell } => completions(shell),
     }
 }
@@ -45,6 +57,10 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
 }
 
 fn main() -> ExitCode {
-    let outcome = run(Cli::parse().command);
+    let kernel = linewire_core::Kernel::detect();
+    let version = format!("{} ({kernel} kernel)", env!("CARGO_PKG_VERSION"));
+    let matches = Cli::command().version(&*version.leak()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let outcome = run(cli.command);
     exit::finish(outcome)
 }

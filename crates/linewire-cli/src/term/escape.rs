@@ -77,6 +77,11 @@ pub fn json(text: &str) -> String {
     safe
 }
 
+/// One of our own reports as a line of JSON, made safe by [`json`].
+pub fn to_json(report: &impl serde::Serialize) -> String {
+    json(&serde_json::to_string(report).expect("reports have only string keys"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

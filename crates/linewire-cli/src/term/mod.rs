@@ -31,10 +31,10 @@ use std::fmt;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-pub use escape::{escape, escape_block, excerpt, json};
+pub use escape::{escape, escape_block, excerpt, json, to_json};
 pub use paint::Paint;
 pub use progress::Progress;
-pub use units::{bytes, count, duration};
+pub use units::{bytes, count, duration, plural};
 
 /// The first failed write to stdout. Nothing is written after it.
 static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();

@@ -1,6 +1,6 @@
 //! A progress bar on stderr.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use super::escape;
 
@@ -62,6 +62,12 @@ impl Progress {
     /// Redraws, which turns a spinner.
     pub fn tick(&self) {
         self.0.tick();
+    }
+
+    /// Erases the bar for good.
+    pub fn clear(&self) {
+        self.0.finish_and_clear();
+        self.0.set_draw_target(ProgressDrawTarget::hidden());
     }
 
     /// Hides the bar while `print` runs.

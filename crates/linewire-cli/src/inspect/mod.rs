@@ -1,0 +1,170 @@
+//! `linewire inspect`: what a recording, or a file of messages, holds.
+
+mod calls;
+mod input;
+mod report;
+mod roles;
+mod size;
+mod summary;
+mod tally;
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use self::input::Entry;
+use self::report::Report;
+use self::roles::Side;
+use self::tally::Tally;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::recording::Stream;
+use crate::term::{self, Progress};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A recording made by `tap`, or JSON Lines with one message a line; - for stdin
+    file: PathBuf,
+
+    /// Who wrote a file of plain JSON Lines [default: judged by each message]
+    #[arg(long, value_name = "SIDE")]
+    from: Option<Side>,
+
+    /// Write one stream of a recording to stdout, byte for byte, instead of a report
+    #[arg(long, value_name = "STREAM", conflicts_with_all = ["json", "from"])]
+    extract: Option<Stream>,
+
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Something wrong at one line of the file.
+#[derive(Debug, Serialize)]
+struct Problem {
+    line: u64,
+    kind: ProblemKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<Side>,
+    cause: String,
+    /// The start of the line, escaped.
+    excerpt: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum ProblemKind {
+    /// No valid JSON-RPC message.
+    BadLine,
+    /// A message that its sender may not send.
+    WrongDirection,
+    /// A reply to no open call, or a request with the id of one.
+    Mismatch,
+    /// The recording itself is damaged here.
+    BadRecord,
+}
+
+impl Problem {
+    fn new(line: u64, kind: ProblemKind, cause: impl ToString, text: &[u8]) -> Self {
+        Self {
+            line,
+            kind,
+            from: None,
+            cause: cause.to_string(),
+            excerpt: term::excerpt(text.trim_ascii_end(), 72),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let name = match args.file.to_str() {
+        Some("-") => "stdin".to_owned(),
+        _ => args.file.display().to_string(),
+    };
+    let cannot_read = |error| Failure::usage(format!("cannot read {name}: {error}"));
+    let (source, length) = open(&args).map_err(cannot_read)?;
+    let progress = Progress::bytes(length);
+    match args.extract {
+        Some(stream) => extract(source, stream, &progress),
+        None => summarize(source, &args, &progress),
+    }
+    .map_err(cannot_read)
+}
+
+fn open(args: &Args) -> io::Result<(Box<dyn Read>, Option<u64>)> {
+    if args.file.as_os_str() == "-" {
+        return Ok((Box::new(io::stdin()), None));
+    }
+    let file = File::open(&args.file)?;
+    let metadata = file.metadata()?;
+    Ok((Box::new(file), metadata.is_file().then_some(metadata.len())))
+}
+
+fn summarize(source: impl Read, args: &Args, progress: &Progress) -> io::Result<Exit> {
+    let mut report = Report::new(args.json);
+    let mut tally = Tally::new(args.from);
+    let mut streams = input::Streams::default();
+    // Problems are printed as they are found, so that their number costs no memory.
+    let mut print = |tally: &mut Tally| {
+        for problem in tally.take_problems() {
+            progress.suspend(|| report.problem(&problem));
+        }
+    };
+    input::read(source, progress, |entry| {
+        match entry {
+            Entry::Header(_) if args.from.is_some() => {
+                return Err(io::Error::other(
+                    "it is a recording, which knows its senders; leave out --from",
+                ));
+            }
+            Entry::Header(header) => tally.header(header),
+            Entry::Plain(item) => tally.item(input::Place::plain(&item), item),
+            Entry::Bytes(place, Stream::Stderr, bytes) => tally.stderr(place, bytes),
+            Entry::Bytes(place, from, bytes) => {
+                streams.feed(place, from, bytes, |place, item| tally.item(place, item));
+            }
+            Entry::Event(record) => tally.event(record),
+            Entry::Damaged(problem) => tally.problem(problem),
+        }
+        print(&mut tally);
+        Ok(())
+    })?;
+    streams.finish(|place, item| tally.item(place, item));
+    print(&mut tally);
+
+    progress.clear();
+    let summary = tally.finish();
+    report.finish(&summary);
+    Ok(match summary.is_clean() {
+        true => Exit::Success,
+        false => Exit::Fault,
+    })
+}
+
+fn extract(source: impl Read, wanted: Stream, progress: &Progress) -> io::Result<Exit> {
+    let is_terminal = io::stdout().is_terminal();
+    if is_terminal {
+        progress.clear();
+    }
+    let mut exit = Exit::Success;
+    input::read(source, progress, |entry| {
+        match entry {
+            Entry::Bytes(_, from, bytes) if from == wanted && is_terminal => {
+                match bytes.strip_suffix(b"\n") {
+                    Some(line) => outln!("{}", term::escape(line)),
+                    None => out!("{}", term::escape(bytes)),
+                }
+            }
+            Entry::Bytes(_, from, bytes) if from == wanted => term::write_raw(bytes),
+            Entry::Plain(_) => return Err(io::Error::other("--extract needs a recording")),
+            Entry::Damaged(Problem { line, cause, .. }) => {
+                progress.suspend(|| errln!("line {line}: {}", term::escape(cause)));
+                exit = Exit::Fault;
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(exit)
+}

@@ -1,0 +1,214 @@
+//! Prints problems as they are found, and then the summary, for people or as JSON.
+
+use std::time::Duration;
+
+use super::Problem;
+use super::summary::{Bucket, Kind, Latency, Recording, Summary};
+use crate::term::{self, Paint, bytes, count, escape, plural};
+
+/// The most unanswered calls that are listed for people.
+const LISTED: usize = 20;
+
+const BAR_WIDTH: u64 = 40;
+
+/// How the JSON starts. Problems come first because they are not kept.
+const JSON_START: &str = r#"{"version":1,"problems":["#;
+
+pub struct Report {
+    json: bool,
+    has_problems: bool,
+}
+
+impl Report {
+    pub fn new(json: bool) -> Self {
+        Self {
+            json,
+            has_problems: false,
+        }
+    }
+
+    pub fn problem(&mut self, problem: &Problem) {
+        if self.json {
+            let before = if self.has_problems { "," } else { JSON_START };
+            out!("{before}{}", term::to_json(problem));
+        } else {
+            let from = problem.from.map(|from| format!(" ({from})"));
+            let place = format!("line {}{}:", problem.line, from.unwrap_or_default());
+            outln!("{} {}", place.bad(), escape(&problem.cause));
+            outln!("  {}", problem.excerpt.as_str().dim());
+        }
+        self.has_problems = true;
+    }
+
+    pub fn finish(self, summary: &Summary) {
+        if self.json {
+            let before = if self.has_problems { "" } else { JSON_START };
+            return outln!("{before}],{}", &term::to_json(summary)[1..]);
+        }
+        if self.has_problems {
+            outln!();
+        }
+        if let Some(recording) = &summary.recording {
+            origin(recording);
+        }
+        messages(summary);
+        if let Some(all) = &summary.latency {
+            latencies(summary, all);
+            histogram(&summary.histogram);
+        }
+        calls(summary);
+        verdict(summary);
+    }
+}
+
+fn micros(us: u64) -> String {
+    match us {
+        ..1000 => format!("{us} µs"),
+        _ => term::duration(Duration::from_micros(us)),
+    }
+}
+
+fn origin(recording: &Recording) {
+    let end = match (recording.exit_code, recording.exit_signal) {
+        (Some(code), _) => format!("exited with code {code}"),
+        (_, Some(signal)) => format!("ended by signal {signal}"),
+        _ => "no exit recorded".to_owned(),
+    };
+    outln!(
+        "{} {}",
+        "Server".bold(),
+        escape(recording.command.join(" "))
+    );
+    let (time, stderr) = (micros(recording.duration_us), bytes(recording.stderr_bytes));
+    outln!("  ran for {time}, {stderr} on stderr, {end}\n");
+}
+
+/// The width of a column of method names.
+fn width<'a>(methods: impl Iterator<Item = &'a String>) -> usize {
+    let widths = methods.map(|method| escape(method).chars().count());
+    widths.max().unwrap_or(0).clamp(10, 44)
+}
+
+fn messages(summary: &Summary) {
+    let note = match summary.senders_guessed && summary.messages > 0 {
+        true => "  (senders judged by content)",
+        false => "",
+    };
+    let (total, size) = (count(summary.messages), bytes(summary.bytes));
+    outln!("{} {total}, {size}{}", "Messages".bold(), note.dim());
+    if summary.rows.is_empty() {
+        return;
+    }
+    let width = width(summary.rows.iter().flat_map(|row| &row.method));
+    let head = format!("from    kind          {:width$}", "method");
+    outln!(
+        "  {}",
+        format!("{head}     count      total    largest").dim()
+    );
+    for row in &summary.rows {
+        let kind = match row.kind {
+            Kind::Request => "request",
+            Kind::Notification => "notification",
+            Kind::Result => "result",
+            Kind::Error => "error",
+        };
+        outln!(
+            "  {}  {kind:12}  {:width$} {:>9} {:>10} {:>10}",
+            row.from,
+            escape(row.method.as_deref().unwrap_or("-")).accent(),
+            count(row.count),
+            bytes(row.bytes),
+            bytes(row.largest),
+        );
+    }
+}
+
+fn latencies(summary: &Summary, all: &Latency) {
+    let width = width(summary.latency_by_method.keys());
+    let head = format!(
+        "{:width$}     calls       p50       p90       p99       max",
+        "method"
+    );
+    outln!("\n{}\n  {}", "Latency".bold(), head.dim());
+    let methods = summary.latency_by_method.iter();
+    for (method, times) in methods.chain([(&"all".to_owned(), all)]) {
+        out!(
+            "  {:width$} {:>9}",
+            escape(method).accent(),
+            count(times.calls)
+        );
+        for us in [times.p50_us, times.p90_us, times.p99_us, times.max_us] {
+            out!(" {:>9}", micros(us));
+        }
+        outln!();
+    }
+}
+
+fn histogram(buckets: &[Bucket]) {
+    let tallest = buckets.iter().map(|bucket| bucket.calls).max().unwrap_or(1);
+    outln!();
+    for Bucket { up_to_us, calls } in buckets {
+        let bound = match up_to_us {
+            ..1000 => format!("{up_to_us} µs"),
+            1000..1_000_000 => format!("{} ms", up_to_us / 1000),
+            _ => format!("{} s ", up_to_us / 1_000_000),
+        };
+        let bar = "█".repeat((calls * BAR_WIDTH).div_ceil(tallest) as usize);
+        let gap = if *calls > 0 { " " } else { "" };
+        outln!(
+            "  ≤ {bound:>6} {}{gap}{}",
+            bar.accent(),
+            count(*calls).dim()
+        );
+    }
+}
+
+fn calls(summary: &Summary) {
+    if !summary.two_sided {
+        if summary.messages > 0 {
+            let note = "no call has its reply here, so this is read as one direction";
+            outln!("\n{} {note}", "Calls".bold());
+        }
+        return;
+    }
+    outln!(
+        "\n{} {} answered, {} cancelled, {} unanswered",
+        "Calls".bold(),
+        count(summary.answered),
+        count(summary.cancelled),
+        count(summary.unanswered),
+    );
+    for call in summary.unanswered_calls.iter().take(LISTED) {
+        let place = format!("line {} ({}):", call.line, call.from);
+        let method = escape(&call.method);
+        outln!("  {} {method}, id {}, got no reply", place.bad(), call.id);
+    }
+    if summary.unanswered > LISTED as u64 {
+        outln!("  and {} more", count(summary.unanswered - LISTED as u64));
+    }
+    if summary.not_followed > 0 {
+        let calls = plural(summary.not_followed, "call");
+        outln!("  {calls} not followed, since too many were open at once");
+    }
+}
+
+fn verdict(summary: &Summary) {
+    let found = [
+        (summary.bad_lines, "bad line", ""),
+        (
+            summary.wrong_direction,
+            "message",
+            " in the wrong direction",
+        ),
+        (summary.mismatched, "mismatched id", ""),
+        (summary.unanswered, "unanswered call", ""),
+    ];
+    let found = found.iter().filter(|(number, ..)| *number > 0);
+    let found: Vec<_> = found
+        .map(|(n, noun, rest)| plural(*n, noun) + rest)
+        .collect();
+    match found.is_empty() {
+        true => outln!("\n{}", "No problems".good()),
+        false => outln!("\n{} {}", "Problems".bad(), found.join(", ")),
+    }
+}

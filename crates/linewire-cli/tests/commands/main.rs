@@ -1,0 +1,6 @@
+//! `call`, `tap` and `inspect`, as real processes.
+
+mod inspect;
+mod support;
+#[cfg(unix)]
+mod tap;

@@ -135,6 +135,10 @@ impl Mailbox {
         Poll::Pending
     }
 
+    pub(crate) fn has_room_now(&self) -> bool {
+        self.has_room(&lock(&self.state))
+    }
+
     fn has_room(&self, state: &State) -> bool {
         state.backlog() < self.output_limit || state.refusal.is_some()
     }

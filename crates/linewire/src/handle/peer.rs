@@ -98,7 +98,12 @@ impl Peer {
         }
     }
 
-    /// Waits until the output is below its [limit](Config::output_limit), or closed.
+    /// Whether the output is below its [limit](Config::output_limit), or closed.
+    pub fn is_writable(&self) -> bool {
+        self.mailbox.has_room_now()
+    }
+
+    /// Waits until [`is_writable`](Self::is_writable).
     pub async fn writable(&self) {
         poll_fn(|cx| self.mailbox.poll_room(cx)).await;
     }

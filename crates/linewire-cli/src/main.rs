@@ -4,10 +4,10 @@
 #[allow(dead_code, unused_imports, unused_macros)]
 mod term;
 
+mod bench;
 #[allow(dead_code)]
 mod exit;
 mod inspect;
-#[allow(dead_code)]
 mod interrupt;
 mod lines;
 mod recording;
@@ -33,6 +33,8 @@ enum Command {
     Tap(tap::Args),
     /// Summarize a recording or a file of messages, and find its faults
     Inspect(inspect::Args),
+    /// Measure any server's latency, throughput, CPU and memory
+    Bench(Box<bench::Args>),
     /// Print a shell's completion script
     Completions {
         /// The shell to write the script for
@@ -44,6 +46,7 @@ fn run(command: Command) -> Outcome {
     match command {
         Command::Tap(args) => tap::run(args),
         Command::Inspect(args) => inspect::run(args),
+        Command::Bench(args) => bench::run(&args),
         Command::Completions { shell } => completions(shell),
     }
 }

@@ -1,0 +1,170 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::{ValueEnum, value_parser};
+use serde::Serialize;
+
+/// The largest text. Its request stays under the engine's default line limit.
+const MAX_SIZE: f64 = 48.0 * 1024.0 * 1024.0;
+
+const EXAMPLES: &str = "\
+Examples:
+  linewire bench
+  linewire bench --size 40,4KiB,1MiB -- node server.js
+  linewire bench --name old,new,limit -- ./old ::: ./new ::: cat
+  linewire bench --mode fixed-rate --rate 5000 -- python server.py
+  linewire bench --method tools/list -- python server.py";
+
+/// The arguments of `linewire bench`.
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// What to measure
+    #[arg(long, value_delimiter = ',', default_value = "round-trip,pipelined")]
+    pub mode: Vec<Mode>,
+    /// Bytes of text to echo, such as 40, 4KiB or 1MiB
+    #[arg(long, value_delimiter = ',', default_value = "40,4KiB", value_parser = size)]
+    pub size: Vec<usize>,
+    /// What the server's stdin and stdout are
+    #[arg(long, value_delimiter = ',', default_value = "pipe")]
+    pub transport: Vec<Transport>,
+    /// Calls a second in the mode fixed-rate
+    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
+    pub rate: u32,
+    /// Most calls in flight; fewer where they would pass 8 MiB
+    #[arg(long, default_value_t = 1024, value_parser = value_parser!(u32).range(1..=1 << 20))]
+    pub depth: u32,
+
+    /// Rounds; in each, every command has one turn
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=10_000))]
+    pub rounds: u32,
+    /// Length of a turn
+    #[arg(long, default_value = "200ms", value_parser = duration)]
+    pub time: Duration,
+    /// Calls in a turn, instead of a time
+    #[arg(long, conflicts_with = "time", value_parser = value_parser!(u32).range(1..))]
+    pub calls: Option<u32>,
+    /// Load before the first turn, not measured
+    #[arg(long, default_value = "200ms", value_parser = duration)]
+    pub warm_up: Duration,
+    /// Idle time before resident memory is read
+    #[arg(long, default_value = "0s", value_parser = duration)]
+    pub settle: Duration,
+    /// Longest wait for a reply
+    #[arg(long, default_value = "30s", value_parser = duration)]
+    pub timeout: Duration,
+    /// Which CPUs the generator and the server get (Linux)
+    #[arg(long, default_value = "apart")]
+    pub pin: Pin,
+
+    /// The tool that echoes
+    #[arg(long, default_value = "echo")]
+    pub tool: String,
+    /// The tool's argument that takes the text
+    #[arg(long, default_value = "text")]
+    pub argument: String,
+    /// What the tool puts before the text
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub prefix: String,
+    /// Send this request instead; any valid result that is no tool error is right
+    #[arg(long, conflicts_with_all = ["size", "tool", "argument", "prefix"])]
+    pub method: Option<String>,
+    /// The params of --method, a JSON object
+    #[arg(long, requires = "method", value_parser = object)]
+    pub params: Option<serde_json::Map<String, serde_json::Value>>,
+    /// The protocol revision to speak
+    #[arg(long, default_value = "2025-11-25")]
+    pub protocol: String,
+
+    /// Names for the commands, in their order
+    #[arg(long, value_delimiter = ',')]
+    pub name: Vec<String>,
+    /// Print JSON instead of tables
+    #[arg(long)]
+    pub json: bool,
+    /// Servers' commands, parted by `:::`; `cat` shows the limit [default: linewire serve]
+    #[arg(last = true, value_name = "CMD")]
+    pub commands: Vec<OsString>,
+}
+
+/// How calls are sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// One call at a time
+    RoundTrip,
+    /// As many calls as the server takes, up to --depth in flight
+    Pipelined,
+    /// --rate calls a second, with latency counted from when each was due
+    FixedRate,
+    /// A fresh process each turn, timed until its first reply
+    StartUp,
+}
+
+/// What the server's stdin and stdout are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    /// Pipes, as Python and Rust hosts give
+    Pipe,
+    /// Unix sockets, as Node hosts give
+    Socket,
+}
+
+/// How the CPUs that this process may use are shared out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pin {
+    /// The first for the generator, the rest for the server
+    Apart,
+    /// The first for both
+    Together,
+    /// Leave it to the scheduler
+    None,
+}
+
+/// A number with one of `units`, in the smallest of them.
+fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = &text[number.len()..];
+    let (_, scale) = units.iter().find(|(it, _)| it.eq_ignore_ascii_case(unit))?;
+    let value = number.trim().parse::<f64>().ok()? * scale;
+    (value >= 0.0).then_some(value)
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let units = [("", 1.0), ("B", 1.0), ("KiB", 1024.0), ("MiB", 1048576.0)];
+    quantity(text, &units)
+        .filter(|&bytes| bytes <= MAX_SIZE)
+        .map(|bytes| bytes as usize)
+        .ok_or("expected a size up to 48MiB, such as 40, 4KiB or 1.5MiB")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    quantity(text, &[("", 1e3), ("ms", 1.0), ("s", 1e3), ("m", 6e4)])
+        .filter(|&millis| millis <= 864e5)
+        .map(|millis| Duration::from_secs_f64(millis / 1e3))
+        .ok_or("expected a time up to a day, such as 200ms, 1.5s or 2m")
+}
+
+fn object(text: &str) -> serde_json::Result<serde_json::Map<String, serde_json::Value>> {
+    serde_json::from_str(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_take_units_and_refuse_nonsense() {
+        assert_eq!(size("40"), Ok(40));
+        assert_eq!(size("1.5 mib"), Ok(3 << 19));
+        assert_eq!(duration("250ms"), Ok(Duration::from_millis(250)));
+        assert_eq!(duration("2"), Ok(Duration::from_secs(2)));
+        for bad in ["", "-1", "NaN", "inf", "1e99", "4 parsecs", "KiB", "4é"] {
+            assert!(size(bad).is_err() && duration(bad).is_err(), "{bad}");
+        }
+    }
+}

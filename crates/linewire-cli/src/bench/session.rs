@@ -1,0 +1,267 @@
+//! One running server under load.
+
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use linewire::reader::{Item, LineReader};
+use linewire_core::Kernel;
+
+use super::args::{Pin, Transport};
+use super::fault::Fault;
+use super::link::Process;
+use super::pace::Pace;
+use super::system::{Placement, Tree};
+use super::verify::Verifier;
+use super::workload::{Outbox, Workload};
+use crate::exit::Exit;
+use crate::{interrupt, term};
+
+const RING: usize = 256 * 1024;
+const LINE_LIMIT: usize = 256 * 1024 * 1024;
+
+/// How long a server gets to exit, as in the official SDKs.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// A sleep overshoots by up to this much, which would count as the server's latency. With a
+/// CPU of its own the generator polls through that last stretch before a call is due.
+const SPIN: Duration = Duration::from_micros(300);
+
+/// The longest sleep, after which Ctrl-C is looked for.
+const NAP: Duration = Duration::from_millis(100);
+
+/// What one turn did.
+#[derive(Debug)]
+pub struct Turn {
+    /// Calls sent and answered.
+    pub calls: u64,
+    /// Bytes written and read.
+    pub bytes: u64,
+    /// From the first call to the last reply.
+    pub elapsed: Duration,
+    /// Each call's latency in nanoseconds.
+    pub latency: Histogram<u64>,
+}
+
+/// A server past its handshake.
+#[derive(Debug)]
+pub struct Session<'a> {
+    /// From the launch to the handshake's reply.
+    pub start_up: Duration,
+    process: Process,
+    workload: &'a Workload,
+    reader: LineReader,
+    outbox: Outbox,
+    verifier: Verifier<'a>,
+    timeout: Duration,
+    spin: Duration,
+}
+
+impl<'a> Session<'a> {
+    /// Launches `command` and shakes hands.
+    pub fn open(
+        command: &[OsString],
+        transport: Transport,
+        workload: &'a Workload,
+        placement: &Placement,
+        timeout: Duration,
+    ) -> Result<Self, Fault> {
+        let reader = LineReader::new(RING, LINE_LIMIT, Kernel::detect());
+        let (outbox, verifier) = (Outbox::new(workload), Verifier::new(workload));
+        let (launched, process) =
+            placement.on_server_cpus(|| (Instant::now(), Process::start(command, transport)));
+        let program = command[0].display();
+        let process = process.map_err(|it| Fault::absent(format!("cannot run {program}: {it}")))?;
+        let mut session = Self {
+            start_up: Duration::ZERO,
+            process,
+            workload,
+            reader,
+            outbox,
+            verifier,
+            timeout,
+            spin: SPIN * u32::from(placement.pin() == Pin::Apart),
+        };
+        let shaken = session.shake_hands(launched);
+        shaken.map_err(|fault| session.explain(fault))?;
+        Ok(session)
+    }
+
+    /// The server's processes, as they are now.
+    pub fn tree(&self) -> Tree {
+        Tree::of(self.process.id())
+    }
+
+    /// Whether the server copies its input instead of answering.
+    pub fn is_mirror(&self) -> bool {
+        self.verifier.is_mirror()
+    }
+
+    /// Sends calls at `pace` and waits for every reply.
+    pub fn turn(&mut self, pace: Pace) -> Result<Turn, Fault> {
+        self.drive(pace).map_err(|fault| self.explain(fault))
+    }
+
+    /// Shuts the server down, and checks that no further reply comes.
+    pub fn close(mut self) -> Result<(), Fault> {
+        self.process.link.close_input();
+        let deadline = Instant::now() + GRACE;
+        let mut open = true;
+        while open && Instant::now() < deadline {
+            if self.process.link.wait(false, NAP)?.read {
+                open = self.reader.read_from(&mut self.process.link).unwrap_or(0) > 0;
+                while let Some(line) = next_line(&mut self.reader)? {
+                    self.verifier.line(line)?;
+                }
+            }
+        }
+        self.process.end(deadline);
+        Ok(())
+    }
+
+    fn shake_hands(&mut self, launched: Instant) -> Result<(), Fault> {
+        self.send(self.workload.opening.as_bytes(), launched)?;
+        loop {
+            while let Some(line) = next_line(&mut self.reader)? {
+                if self.verifier.opens(line)? {
+                    self.start_up = launched.elapsed();
+                    return self.send(self.workload.opened.as_bytes(), launched);
+                }
+            }
+            self.keep_waiting(launched.elapsed())?;
+            if self.process.link.wait(false, NAP)?.read {
+                self.read()?;
+            }
+        }
+    }
+
+    /// Writes a line of the handshake.
+    fn send(&mut self, mut bytes: &[u8], since: Instant) -> Result<(), Fault> {
+        while !bytes.is_empty() {
+            self.keep_waiting(since.elapsed())?;
+            bytes = &bytes[self.process.link.write(bytes)?..];
+            if !bytes.is_empty() && self.process.link.wait(true, NAP)?.read {
+                self.read()?;
+                while next_line(&mut self.reader)?.is_some() {}
+            }
+        }
+        Ok(())
+    }
+
+    fn drive(&mut self, pace: Pace) -> Result<Turn, Fault> {
+        let mut latency = histogram();
+        let (mut sent, mut bytes, mut has_room) = (0, 0, true);
+        // When a reply last came, or none was owed.
+        let mut content = 0;
+        let start = Instant::now();
+        let clock = || start.elapsed().as_nanos() as u64;
+        loop {
+            let now = clock();
+            if self.verifier.in_flight() == 0 {
+                content = now;
+                if pace.remaining(sent, now) == 0 && self.outbox.unsent().is_empty() {
+                    return Ok(Turn {
+                        calls: sent,
+                        bytes: bytes as u64,
+                        elapsed: Duration::from_nanos(now),
+                        latency,
+                    });
+                }
+            }
+            self.keep_waiting(Duration::from_nanos(now - content))?;
+
+            let mut allowed = pace.allowed(sent, self.verifier.in_flight(), now);
+            if allowed > 0 && has_room && self.outbox.unsent().is_empty() {
+                let count = self
+                    .outbox
+                    .ready(self.workload, self.verifier.next(), allowed);
+                let times = (sent..sent + count).map(|index| pace.due(index).unwrap_or(now));
+                self.verifier.sent(times);
+                (sent, allowed) = (sent + count, allowed - count);
+            }
+            if has_room && !self.outbox.unsent().is_empty() {
+                let written = self.process.link.write(self.outbox.unsent())?;
+                self.outbox.advance(written);
+                bytes += written;
+            }
+
+            let wants_room = allowed > 0 || !self.outbox.unsent().is_empty();
+            let sleep = match pace.due(sent).filter(|_| pace.remaining(sent, now) > 0) {
+                Some(due) if due > now => self.sleep_until(due, clock()),
+                Some(due) if now - due > self.timeout.as_nanos() as u64 => {
+                    return Err(Fault::absent("the server cannot keep up with this rate"));
+                }
+                _ => NAP,
+            };
+            let ready = self.process.link.wait(wants_room, sleep)?;
+            has_room = ready.write || !wants_room;
+            if ready.read {
+                bytes += self.read()?;
+                let now = clock();
+                while let Some(line) = next_line(&mut self.reader)? {
+                    if let Some(since) = self.verifier.line(line)? {
+                        latency.saturating_record(now - since);
+                        content = now;
+                    }
+                }
+            }
+        }
+    }
+
+    fn sleep_until(&self, due: u64, now: u64) -> Duration {
+        let time = Duration::from_nanos(due.saturating_sub(now));
+        time.saturating_sub(self.spin).min(NAP)
+    }
+
+    fn keep_waiting(&self, waited: Duration) -> Result<(), Fault> {
+        if interrupt::is_raised() {
+            let (exit, message) = (Exit::Interrupted, "interrupted".into());
+            return Err(Fault { exit, message });
+        }
+        if waited > self.timeout {
+            let (missing, timeout) = (self.verifier.missing(), term::duration(self.timeout));
+            return Err(Fault::absent(format!("{missing} within {timeout}")));
+        }
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<usize, Fault> {
+        match self.reader.read_from(&mut self.process.link)? {
+            0 => {
+                let missing = self.verifier.missing();
+                Err(Fault::absent(format!("the output ended with {missing}")))
+            }
+            length => Ok(length),
+        }
+    }
+
+    /// Ends a server that is absent, and adds what it can tell.
+    fn explain(&mut self, mut fault: Fault) -> Fault {
+        if fault.exit == Exit::Server {
+            if let Some(status) = self.process.end(Instant::now() + GRACE) {
+                fault.message += &format!("; {status}");
+            }
+            let stderr = self.process.last_words();
+            if !stderr.is_empty() {
+                fault.message += &format!("; stderr: {stderr}");
+            }
+        }
+        fault
+    }
+}
+
+/// For nanoseconds up to a day, exact to three digits.
+pub fn histogram() -> Histogram<u64> {
+    Histogram::new_with_max(86_400_000_000_000, 3).expect("the bounds are constants")
+}
+
+fn next_line(reader: &mut LineReader) -> Result<Option<&[u8]>, Fault> {
+    match reader.next_item() {
+        None => Ok(None),
+        Some(Item::Line(line)) => Ok(Some(line.bytes())),
+        Some(_) => Err(Fault::wrong(
+            "unreadable",
+            b"a line over 256 MiB, or UTF-16",
+        )),
+    }
+}

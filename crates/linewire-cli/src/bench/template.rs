@@ -1,0 +1,66 @@
+//! Lines that differ only in a call's number, so that neither writing nor checking one
+//! takes a parser.
+
+/// The width of a call's number. It is the request's id, and also starts the text, so that a
+/// reply under another call's id is caught.
+pub const DIGITS: usize = 10;
+
+/// The first call's number: the least of that width. A billion more still fit in 32 bits.
+pub const FIRST: u64 = 1_000_000_000;
+
+/// A call's number in decimal.
+pub fn digits(number: u64) -> [u8; DIGITS] {
+    let mut digits = [0; DIGITS];
+    let mut rest = number;
+    for pair in digits.rchunks_exact_mut(2) {
+        let low = (rest % 100) as u8;
+        pair.copy_from_slice(&[b'0' + low / 10, b'0' + low % 10]);
+        rest /= 100;
+    }
+    digits
+}
+
+/// A line with the places where a call's number stands.
+#[derive(Clone, Debug, Default)]
+pub struct Template {
+    bytes: Vec<u8>,
+    holes: [usize; 2],
+}
+
+impl Template {
+    /// Takes on the shape of `line`, which has the number at `id`, and maybe at `stamp`.
+    pub fn set(&mut self, line: &[u8], id: usize, stamp: Option<usize>) {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(line);
+        self.holes = [id, stamp.unwrap_or(id)];
+        self.holes.sort_unstable();
+    }
+
+    /// The line, with some call's number.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Puts `number` into a copy of the line.
+    pub fn fill(&self, copy: &mut [u8], number: u64) {
+        let digits = digits(number);
+        for hole in self.holes {
+            copy[hole..hole + DIGITS].copy_from_slice(&digits);
+        }
+    }
+
+    /// Whether `line` is, in every byte, this line for the call `number`.
+    pub fn matches(&self, line: &[u8], number: u64) -> bool {
+        if line.len() != self.bytes.len() || line.is_empty() {
+            return false;
+        }
+        let digits = digits(number);
+        let [first, second] = self.holes;
+        let same = |from: usize, to: usize| from >= to || line[from..to] == self.bytes[from..to];
+        line[first..first + DIGITS] == digits
+            && line[second..second + DIGITS] == digits
+            && same(0, first)
+            && same(first + DIGITS, second)
+            && same(second + DIGITS, line.len())
+    }
+}

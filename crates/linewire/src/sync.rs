@@ -1,11 +1,28 @@
 //! The primitives that cross threads, which loom replaces when it checks their races.
 
 use std::sync::PoisonError;
-#[cfg(not(linewire_loom))]
-pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, atomic};
+#[cfg(not(all(test, linewire_loom)))]
+#[allow(unused_imports)]
+pub(crate) use std::{
+    sync::{Condvar, Mutex, MutexGuard, atomic},
+    thread, thread_local as per_thread,
+};
 
-#[cfg(linewire_loom)]
-pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard, atomic};
+#[cfg(all(test, linewire_loom))]
+pub(crate) use loom::{
+    sync::{Condvar, Mutex, MutexGuard, atomic},
+    thread,
+};
+
+/// loom's threads share one real thread, and its own macro takes no `const` block.
+#[cfg(all(test, linewire_loom))]
+macro_rules! per_thread {
+    (static $name:ident: $type:ty = const { $value:expr }) => {
+        loom::thread_local!(static $name: $type = $value);
+    };
+}
+#[cfg(all(test, linewire_loom))]
+pub(crate) use per_thread;
 
 /// No user's code runs under our locks, so a poisoned one still guards sound state.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

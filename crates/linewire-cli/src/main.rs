@@ -11,6 +11,7 @@ mod inspect;
 mod interrupt;
 mod lines;
 mod recording;
+mod serve;
 mod tap;
 
 use std::process::ExitCode;
@@ -29,6 +30,8 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Run the reference MCP server on stdio
+    Serve(serve::Args),
     /// Stand in front of a server: record its traffic, or keep its prints off the wire
     Tap(tap::Args),
     /// Summarize a recording or a file of messages, and find its faults
@@ -44,6 +47,7 @@ enum Command {
 
 fn run(command: Command) -> Outcome {
     match command {
+        Command::Serve(args) => serve::run(&args),
         Command::Tap(args) => tap::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Bench(args) => bench::run(&args),

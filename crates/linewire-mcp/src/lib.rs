@@ -1,1 +1,49 @@
-//! Model Context Protocol servers and clients on the linewire stdio engine.
+//! Model Context Protocol servers and clients on the [`linewire`] stdio engine.
+//!
+//! A [`Server`] serves tools, resources and prompts from plain typed functions, to clients of
+//! every [`Revision`], each in its own shapes. A [`Client`] launches a server, finds out which
+//! revision it speaks, and calls it from threads or from async code. The two also meet within one
+//! process, which is how to test a server:
+//!
+//! ```
+//! use linewire_mcp::{Client, Server, Tool};
+//! use serde_json::json;
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Greet {
+//!     name: String,
+//! }
+//!
+//! let server = Server::new("hello", "1.0.0")
+//!     .tool(Tool::new("greet", "Greets someone"), |args: Greet, _| format!("Hello, {}!", args.name));
+//!
+//! let client = Client::builder("test", "1.0.0").connect_in_process(&server)?;
+//! let result = client.call_tool("greet", &json!({"name": "Ada"})).wait()?;
+//! assert_eq!(result.text(), "Hello, Ada!");
+//! # Ok::<(), linewire_mcp::Error>(())
+//! ```
+
+mod client;
+mod revision;
+mod server;
+mod types;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use linewire::{self, RpcError};
+
+pub use crate::client::{
+    CallBuilder, Client, ClientBuilder, Error, Pending, Progress, Subscription,
+};
+pub use crate::revision::Revision;
+pub use crate::server::{Context, Failure, InlineCall, IntoReply, Server, Structured, Task, Text};
+pub use crate::types::{
+    Change, Content, Filter, Hint, Implementation, InputRequest, InputRequired, Prompt,
+    PromptMessage, PromptResult, Resource, ResourceContents, ResourceTemplate, Role, Tool,
+    ToolResult,
+};
+
+/// Locks past a panic: no lock here guards a change that a panic could leave half made.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,242 @@
+//! Tools that run on the loop, and write their reply straight into the output.
+
+use std::{fmt, io};
+
+use linewire::{JsonStr, Kernel, Payload, Raw, Request, RpcError};
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::job::completed;
+use super::register::wrong_arguments;
+use super::reply::Reason;
+use super::{Failure, IntoReply, Server, era};
+use crate::types::Shaped;
+use crate::{Revision, ToolResult};
+
+/// One call of an [inline tool](Server::inline_tool).
+///
+/// The first reply counts. A handler that returns `Ok` without one gives an empty result.
+pub struct InlineCall<'a> {
+    request: Option<Request<'a>>,
+    arguments: Raw<'a>,
+    revision: Revision,
+    server: &'a Server,
+}
+
+impl<'a> InlineCall<'a> {
+    #[inline]
+    pub(super) fn serve(
+        request: Request<'a>,
+        arguments: Option<Raw<'a>>,
+        revision: Revision,
+        server: &'a Server,
+        handler: impl Fn(&mut Self) -> Result<(), Failure>,
+    ) {
+        let arguments = arguments.filter(|raw| raw.is_object());
+        let arguments = arguments.unwrap_or_else(|| Raw::new("{}", Kernel::portable()));
+        let mut call = Self {
+            request: Some(request),
+            arguments,
+            revision,
+            server,
+        };
+        match handler(&mut call) {
+            Ok(()) if call.request.is_none() => {}
+            Ok(()) => call.send(Blocks::<[(); 0], ()> {
+                content: [],
+                structured_content: None,
+            }),
+            Err(failure) => call.fail(failure),
+        }
+    }
+
+    /// The revision that this request is in.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// Decodes the arguments. `T` may borrow its strings, whether or not they had escapes.
+    ///
+    /// # Errors
+    /// If they do not fit `T`, in which case the failure names the field; or after the reply.
+    pub fn arguments<T: Deserialize<'a>>(&mut self) -> Result<T, Failure> {
+        let request = self.request.as_mut().ok_or("the call has been answered")?;
+        request.decode_part(self.arguments).map_err(wrong_arguments)
+    }
+
+    /// The arguments as they came, not yet parsed.
+    pub fn raw_arguments(&self) -> Raw<'a> {
+        self.arguments
+    }
+
+    /// One string argument, checked but still escaped. Nothing else is read, and
+    /// [`reply_text`](Self::reply_text) writes it back as it is.
+    ///
+    /// # Errors
+    /// If the argument is missing or no string.
+    #[inline]
+    pub fn string(&self, name: &str) -> Result<JsonStr<'a>, Failure> {
+        match self.arguments.get(name) {
+            Ok(Some(raw)) => raw.as_str().ok_or_else(|| no_string(name, raw)),
+            Ok(None) => Err(format!("invalid arguments: missing field `{name}`").into()),
+            Err(error) => Err(RpcError::from(error).into()),
+        }
+    }
+
+    /// Answers with one block of text.
+    #[inline]
+    pub fn reply_text(&mut self, text: impl Text) {
+        self.send(Blocks::<_, ()> {
+            content: [TextBlock::new(text)],
+            structured_content: None,
+        });
+    }
+
+    /// Answers with `value`, both as structured content and as JSON text.
+    pub fn reply_structured(&mut self, value: &impl Serialize) {
+        let mut first = FirstByte(None);
+        if let Err(error) = serde_json::to_writer(&mut first, value) {
+            return self.fail(error.into());
+        }
+        let structured = self.revision.has_structured(first.0 == Some(b'{'));
+        let content = [TextBlock::new(JsonText(value))];
+        self.send(Blocks {
+            content,
+            structured_content: structured.then_some(value),
+        });
+    }
+
+    /// Answers with anything that a pooled tool may return. Unlike the other replies, it allocates.
+    pub fn reply(&mut self, reply: impl IntoReply<ToolResult>) {
+        match reply.into_reply() {
+            Ok(result) => {
+                let result = completed(result.shape(self.revision), self.revision, self.server);
+                self.request
+                    .take()
+                    .into_iter()
+                    .for_each(|request| request.reply(&result));
+            }
+            Err(failure) => self.fail(failure),
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, result: impl Serialize) {
+        if let Some(request) = self.request.take() {
+            let meta: &Payload = &self.server.0.result_meta;
+            era::reply(request, self.revision, meta, result);
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, failure: Failure) {
+        let error = match *failure.0 {
+            Reason::Text(text) => return self.reply(ToolResult::error(text)),
+            Reason::Rpc(error) => error,
+            _ => RpcError::internal("an inline tool cannot ask for input"),
+        };
+        if let Some(request) = self.request.take() {
+            request.fail(error);
+        }
+    }
+}
+
+#[cold]
+fn no_string(name: &str, found: Raw<'_>) -> Failure {
+    match found.validate() {
+        Ok(_) => format!("invalid arguments: {name}: expected a string").into(),
+        Err(error) => RpcError::new(
+            RpcError::PARSE_ERROR,
+            format!("invalid params: {name}: {error}"),
+        )
+        .into(),
+    }
+}
+
+impl fmt::Debug for InlineCall<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InlineCall")
+            .field("request", &self.request)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What [`InlineCall::reply_text`] takes: a `str`, a `String`, a [`JsonStr`] or `format_args!`.
+pub trait Text: Serialize + sealed::Sealed {}
+
+impl<T: Serialize + sealed::Sealed + ?Sized> Text for T {}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for str {}
+    impl Sealed for String {}
+    impl Sealed for linewire::JsonStr<'_> {}
+    impl Sealed for std::fmt::Arguments<'_> {}
+    impl<T: Sealed + ?Sized> Sealed for &T {}
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Blocks<C, S> {
+    content: C,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_content: Option<S>,
+}
+
+#[derive(Serialize)]
+struct TextBlock<T> {
+    r#type: &'static str,
+    text: T,
+}
+
+impl<T> TextBlock<T> {
+    fn new(text: T) -> Self {
+        Self {
+            r#type: "text",
+            text,
+        }
+    }
+}
+
+/// A value's JSON as a string, written piece by piece.
+struct JsonText<'a, T>(&'a T);
+
+impl<T: Serialize> Serialize for JsonText<'_, T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl<T: Serialize> fmt::Display for JsonText<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde_json::to_writer(Pieces(f), self.0).map_err(|_| fmt::Error)
+    }
+}
+
+/// serde_json never splits a character between two writes.
+struct Pieces<'a, 'f>(&'a mut fmt::Formatter<'f>);
+
+impl io::Write for Pieces<'_, '_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let text = str::from_utf8(bytes).map_err(io::Error::other)?;
+        self.0.write_str(text).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+struct FirstByte(Option<u8>);
+
+impl io::Write for FirstByte {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 = self.0.or(bytes.first().copied());
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,310 @@
+//! A request that is served off the loop, from its start to its reply.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex};
+use std::task::Poll;
+use std::time::Duration;
+
+use linewire::{DecodeError, Kernel, Payload, Raw, Responder, RpcError};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::context::{Answers, Facts};
+use super::era::{Uncached, quote, string};
+use super::reply::Reason;
+use super::{Context, Failure, Server, Task};
+use crate::revision::{code, meta};
+use crate::types::{Object, Shaped};
+use crate::{InputRequest, InputRequired, Revision, ToolResult};
+
+/// How often a handler may ask a legacy client for input within one request.
+const MAX_ROUNDS: u8 = 32;
+/// How long a legacy client has to answer a question, which may wait for a person.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+
+type Outcome = Result<Object, Failure>;
+type Running = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+type Handler<T> = Arc<dyn Fn(Arguments<'_>, Context) -> Result<T, Failure> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) enum Run {
+    Blocking(Handler<Object>),
+    Async(Handler<Running>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Tool,
+    Prompt,
+    Read,
+    Method { cacheable: bool },
+}
+
+/// What a handler decodes: the `arguments` of a tool or prompt, or a method's whole params.
+#[derive(Clone, Copy)]
+pub(super) struct Arguments<'a> {
+    raw: Raw<'a>,
+    responder: &'a Responder,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn replace(self, raw: Raw<'a>) -> Self {
+        Self { raw, ..self }
+    }
+
+    pub fn decode<T: DeserializeOwned>(self) -> Result<T, DecodeError> {
+        self.responder.decode_part(self.raw)
+    }
+}
+
+pub(super) struct Job {
+    server: Server,
+    revision: Revision,
+    session_capabilities: Arc<Value>,
+    kind: Kind,
+    run: Run,
+    progress: Arc<Mutex<f64>>,
+    /// What a legacy client answered before this run, and how many times it has been asked.
+    answers: Option<Answers>,
+    rounds: u8,
+}
+
+impl Job {
+    pub fn new(
+        server: Server,
+        revision: Revision,
+        session_capabilities: Arc<Value>,
+        kind: Kind,
+        run: Run,
+    ) -> Self {
+        let progress = Arc::new(Mutex::new(f64::NEG_INFINITY));
+        Self {
+            server,
+            revision,
+            session_capabilities,
+            kind,
+            run,
+            progress,
+            answers: None,
+            rounds: 0,
+        }
+    }
+
+    /// Hands the job to a thread or a runtime. If it is cancelled before its turn, it never runs.
+    pub fn start(mut self, responder: Responder) {
+        let server = self.server.clone();
+        match self.run.clone() {
+            Run::Blocking(handler) => server.0.pool.run(move || {
+                if !responder.context().is_cancelled() {
+                    match self.prepare(&responder) {
+                        Ok((arguments, cx)) => {
+                            let outcome = handler(arguments, cx.clone());
+                            self.finish(responder, &cx, outcome);
+                        }
+                        Err(error) => responder.fail(error),
+                    }
+                }
+            }),
+            Run::Async(handler) => {
+                let task: Task = Box::pin(self.run_async(responder.nonblocking(), handler));
+                match &server.catalog().spawn {
+                    Some(spawn) => spawn(task),
+                    None => server.0.pool.spawn(task),
+                }
+            }
+        }
+    }
+
+    async fn run_async(mut self, responder: Responder, handler: Handler<Running>) {
+        let call = responder.context().clone();
+        let mut cancelled = pin!(call.cancelled());
+        let mut work = pin!(async {
+            let (running, cx) = match self.prepare(&responder) {
+                Ok((arguments, cx)) => (handler(arguments, cx.clone()), cx),
+                Err(error) => return responder.fail(error),
+            };
+            let outcome = async { running?.await }.await;
+            call.peer().writable().await;
+            self.finish(responder, &cx, outcome);
+        });
+        poll_fn(|cx| match cancelled.as_mut().poll(cx) {
+            Poll::Ready(()) => Poll::Ready(()),
+            Poll::Pending => work.as_mut().poll(cx),
+        })
+        .await;
+    }
+
+    fn prepare<'a>(
+        &mut self,
+        responder: &'a Responder,
+    ) -> Result<(Arguments<'a>, Context), RpcError> {
+        let empty = Raw::new("{}", Kernel::portable());
+        let params = responder.params().map_or(empty, Payload::as_raw);
+        let keys = [
+            "arguments",
+            "_meta",
+            "uri",
+            "inputResponses",
+            "requestState",
+        ];
+        let members = if params.is_object() {
+            params.get_many(keys)?
+        } else {
+            [None; 5]
+        };
+        let [arguments, meta, uri, responses, state] =
+            members.map(|m| m.filter(|raw| !raw.is_null()));
+        let answers = match self.answers.take() {
+            Some(answers) => answers,
+            None => Answers {
+                responses: responses
+                    .map(|raw| responder.decode_part(raw))
+                    .transpose()?
+                    .unwrap_or_default(),
+                state: state.map(|raw| responder.decode_part(raw)).transpose()?,
+            },
+        };
+        let cx = Context(Arc::new(Facts {
+            server: self.server.clone(),
+            call: responder.context().clone(),
+            revision: self.revision,
+            is_async: matches!(self.run, Run::Async(_)),
+            meta: meta.map(Payload::from),
+            uri: string(uri).map(Into::into),
+            answers,
+            session_capabilities: Arc::clone(&self.session_capabilities),
+            progress: Arc::clone(&self.progress),
+        }));
+        let raw = match self.kind {
+            Kind::Method { .. } => params,
+            _ => arguments.unwrap_or(empty),
+        };
+        Ok((Arguments { raw, responder }, cx))
+    }
+
+    fn finish(self, responder: Responder, cx: &Context, outcome: Outcome) {
+        match outcome.map_err(|failure| *failure.0) {
+            Ok(result) => self.reply(responder, result),
+            Err(Reason::Text(text)) => self.fail(responder, text),
+            Err(Reason::Rpc(error)) => responder.fail(error),
+            Err(Reason::Input(input)) => self.ask(responder, &input, &cx.client_capabilities()),
+            Err(Reason::ResourceNotFound) => {
+                let modern = self.revision.is_modern();
+                let code = if modern {
+                    RpcError::INVALID_PARAMS
+                } else {
+                    code::LEGACY_RESOURCE_NOT_FOUND
+                };
+                let uri = cx.uri().unwrap_or_default();
+                let error = RpcError::new(code, format!("Resource not found: {}", quote(uri)));
+                responder.fail(error.with_data(&json!({"uri": uri})));
+            }
+        }
+    }
+
+    fn reply(self, responder: Responder, mut result: Object) {
+        if self.revision.is_modern()
+            && matches!(self.kind, Kind::Read | Kind::Method { cacheable: true })
+        {
+            let Uncached {
+                ttl_ms,
+                cache_scope,
+                ..
+            } = Uncached::new(());
+            result.entry("ttlMs").or_insert(ttl_ms.into());
+            result.entry("cacheScope").or_insert(cache_scope.into());
+        }
+        responder.reply(&completed(result, self.revision, &self.server));
+    }
+
+    fn fail(self, responder: Responder, text: String) {
+        if self.kind == Kind::Tool {
+            let result = ToolResult::error(text).shape(self.revision);
+            self.reply(responder, result);
+        } else {
+            responder.fail(RpcError::internal(text));
+        }
+    }
+
+    fn ask(mut self, responder: Responder, input: &InputRequired, capabilities: &Value) {
+        let lacking: Object = input
+            .requests()
+            .filter_map(|(_, r)| r.lacking_capability(capabilities))
+            .collect();
+        if let Some(name) = lacking.keys().next() {
+            let text =
+                format!("This needs the {name} capability, which the client has not declared");
+            if !self.revision.is_modern() {
+                return self.fail(responder, text);
+            }
+            let error = RpcError::new(code::MISSING_CAPABILITY, text);
+            responder.fail(error.with_data(&json!({"requiredCapabilities": lacking})));
+        } else if *input == InputRequired::new() {
+            responder.fail(RpcError::internal(
+                "the handler asked for input, with no question and no state",
+            ));
+        } else if self.revision.is_modern() {
+            let mut result = input.clone().shape(self.revision);
+            result.insert("resultType".into(), "input_required".into());
+            responder.reply(&completed(result, self.revision, &self.server));
+        } else if self.rounds == MAX_ROUNDS {
+            self.fail(
+                responder,
+                format!("the handler asked for input more than {MAX_ROUNDS} times"),
+            );
+        } else {
+            self.rounds += 1;
+            let questions = input
+                .requests()
+                .map(|(key, request)| (key.to_owned(), request.clone()));
+            let answers = Answers {
+                responses: Object::new(),
+                state: input.state().map(Into::into),
+            };
+            self.ask_legacy(responder, Vec::from_iter(questions).into_iter(), answers);
+        }
+    }
+
+    /// Sends the questions one at a time, holding no thread, and then runs the handler again.
+    fn ask_legacy(
+        mut self,
+        responder: Responder,
+        mut questions: std::vec::IntoIter<(String, InputRequest)>,
+        mut answers: Answers,
+    ) {
+        let Some((key, question)) = questions.next() else {
+            self.answers = Some(answers);
+            return self.start(responder);
+        };
+        let call = responder.context().clone();
+        if call.is_cancelled() {
+            return;
+        }
+        let request = call.peer().request(question.method(), question.params());
+        let canceller = request.timeout(ANSWER_TIMEOUT).on_reply(move |answer| {
+            match answer.and_then(|raw| Ok(responder.decode_part(raw)?)) {
+                Ok(answer) => {
+                    answers.responses.insert(key, answer);
+                    self.ask_legacy(responder, questions, answers);
+                }
+                Err(error) => {
+                    self.fail(responder, format!("{} failed: {error}", question.method()))
+                }
+            }
+        });
+        call.on_cancel(move || canceller.cancel());
+    }
+}
+
+/// Adds the members that every modern result has, where they are lacking.
+pub(super) fn completed(mut result: Object, revision: Revision, server: &Server) -> Object {
+    if revision.is_modern() {
+        result.entry("resultType").or_insert("complete".into());
+        if let Value::Object(meta) = result.entry("_meta").or_insert_with(|| json!({})) {
+            meta.entry(meta::SERVER_INFO)
+                .or_insert_with(|| Server::brief_info(&server.0.info));
+        }
+    }
+    result
+}

@@ -1,0 +1,208 @@
+//! The threads that handlers run on. They start when there is work and end when there is none.
+//!
+//! The queue needs no bound of its own: each job holds one of the engine's slots for running calls.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::task::{Context, Wake, Waker};
+use std::thread;
+use std::time::Duration;
+
+use super::Task;
+use crate::lock;
+
+const DEFAULT_WORKERS: usize = 32;
+const IDLE_LIFE: Duration = Duration::from_secs(10);
+
+type Job = Box<dyn FnOnce() + Send>;
+
+pub(super) struct Pool {
+    state: Mutex<State>,
+    work: Condvar,
+}
+
+struct State {
+    jobs: VecDeque<Job>,
+    limit: usize,
+    threads: usize,
+    /// Threads that are running no job.
+    free: usize,
+    /// Free threads that wait on the condition variable.
+    asleep: usize,
+}
+
+impl Pool {
+    pub fn new() -> Arc<Self> {
+        let state = State {
+            jobs: VecDeque::new(),
+            limit: DEFAULT_WORKERS,
+            threads: 0,
+            free: 0,
+            asleep: 0,
+        };
+        Arc::new(Self {
+            state: Mutex::new(state),
+            work: Condvar::new(),
+        })
+    }
+
+    pub fn set_limit(&self, limit: usize) {
+        lock(&self.state).limit = limit.max(1);
+    }
+
+    pub fn run(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) {
+        let mut state = lock(&self.state);
+        state.jobs.push_back(Box::new(job));
+        let orphans = self.recruit(&mut state);
+        drop(state);
+        // Dropping a job drops its reply handle, which fails the call.
+        drop(orphans);
+    }
+
+    /// Makes sure that some thread will look at the queue. One is enough, since a thread that takes
+    /// a job recruits the next. Returns the jobs if there is no thread and none can be started.
+    fn recruit(self: &Arc<Self>, state: &mut State) -> VecDeque<Job> {
+        if state.free == 0 && state.threads < state.limit {
+            let pool = Arc::clone(self);
+            match thread::Builder::new()
+                .name("mcp-worker".into())
+                .spawn(move || pool.work())
+            {
+                Ok(_) => {
+                    state.threads += 1;
+                    state.free += 1;
+                }
+                Err(_) if state.threads == 0 => return std::mem::take(&mut state.jobs),
+                Err(_) => {}
+            }
+        } else if state.asleep > 0 && state.asleep == state.free {
+            self.work.notify_one();
+        }
+        VecDeque::new()
+    }
+
+    fn work(self: Arc<Self>) {
+        let mut state = lock(&self.state);
+        let mut timed_out = false;
+        loop {
+            if let Some(job) = state.jobs.pop_front() {
+                state.free -= 1;
+                if !state.jobs.is_empty() {
+                    self.recruit(&mut state);
+                }
+                drop(state);
+                // The unwinding drops the job's reply handle, which fails that call alone.
+                let _ = catch_unwind(AssertUnwindSafe(job));
+                state = lock(&self.state);
+                state.free += 1;
+                timed_out = false;
+            } else if timed_out {
+                state.free -= 1;
+                state.threads -= 1;
+                return;
+            } else {
+                state.asleep += 1;
+                let woken = self.work.wait_timeout(state, IDLE_LIFE);
+                let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
+                (state, timed_out) = (guard, wait.timed_out());
+                state.asleep -= 1;
+            }
+        }
+    }
+
+    /// Polls a future on the pool each time it is woken. It holds no thread while it waits.
+    pub fn spawn(self: &Arc<Self>, task: Task) {
+        let state = Mutex::new(Polling::Waiting(task));
+        Arc::new(PoolTask {
+            pool: Arc::clone(self),
+            state,
+        })
+        .wake();
+    }
+}
+
+struct PoolTask {
+    pool: Arc<Pool>,
+    state: Mutex<Polling>,
+}
+
+enum Polling {
+    Waiting(Task),
+    /// Queued, being polled, or finished.
+    Taken {
+        woken: bool,
+    },
+}
+
+impl Wake for PoolTask {
+    fn wake(self: Arc<Self>) {
+        let mut state = lock(&self.state);
+        let woken = matches!(*state, Polling::Taken { .. });
+        if let Polling::Waiting(task) = std::mem::replace(&mut *state, Polling::Taken { woken }) {
+            drop(state);
+            Arc::clone(&self.pool).run(move || self.poll(task));
+        }
+    }
+}
+
+impl PoolTask {
+    fn poll(self: Arc<Self>, mut task: Task) {
+        let waker = Waker::from(Arc::clone(&self));
+        if task
+            .as_mut()
+            .poll(&mut Context::from_waker(&waker))
+            .is_pending()
+        {
+            let before = std::mem::replace(&mut *lock(&self.state), Polling::Waiting(task));
+            if matches!(before, Polling::Taken { woken: true }) {
+                waker.wake();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Barrier, mpsc};
+    use std::task::Poll;
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn blocked_jobs_get_a_thread_each_up_to_the_limit() {
+        let pool = Pool::new();
+        pool.set_limit(4);
+        let together = Arc::new(Barrier::new(4));
+        let (done, finished) = mpsc::channel();
+        for _ in 0..400 {
+            let (together, done) = (Arc::clone(&together), done.clone());
+            pool.run(move || {
+                together.wait();
+                done.send(()).unwrap();
+            });
+        }
+        for _ in 0..400 {
+            finished.recv_timeout(PATIENCE).unwrap();
+        }
+        assert_eq!(lock(&pool.state).threads, 4);
+    }
+
+    #[test]
+    fn a_future_that_wakes_itself_is_polled_again() {
+        let pool = Pool::new();
+        let (done, finished) = mpsc::channel();
+        let mut polls = 0;
+        pool.spawn(Box::pin(std::future::poll_fn(move |cx| {
+            polls += 1;
+            if polls < 100 {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            Poll::Ready(done.send(polls).unwrap())
+        })));
+        assert_eq!(finished.recv_timeout(PATIENCE), Ok(100));
+    }
+}

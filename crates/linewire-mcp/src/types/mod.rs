@@ -1,0 +1,18 @@
+//! What servers and clients exchange.
+
+mod content;
+mod input;
+mod listing;
+mod object;
+mod results;
+mod schema;
+mod subscription;
+
+pub use content::{Content, ResourceContents};
+pub use input::{InputRequest, InputRequired};
+pub use listing::{Hint, Implementation, Prompt, Resource, ResourceTemplate, Tool};
+pub use results::{PromptMessage, PromptResult, Role, ToolResult};
+pub use subscription::{Change, Filter};
+
+pub(crate) use object::{Object, Shaped, object};
+pub(crate) use schema::{output_schema, takes_nothing};

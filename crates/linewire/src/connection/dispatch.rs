@@ -210,19 +210,23 @@ impl<H: Handler> Dispatcher<'_, H> {
     ) {
         let session = &mut *self.session;
         let error = RpcError::from(problem);
+        let has_sound_envelope = matches!(
+            problem,
+            Problem::LineTooLong(_) | Problem::Invalid(Cause::MalformedPayload | Cause::TooDeep)
+        );
         let answer = match (intent, problem) {
+            // The server is dying, and its exit will tell the caller more.
+            (Intent::Response, Problem::CutOff) if session.role == Role::Supervised => false,
             (Intent::Response, _) => {
                 session.complete(id, Err(Error::BadReply(problem)));
                 false
             }
-            // Sound notifications, whose sender expects nothing.
-            (Intent::Notification, Problem::LineTooLong(_)) => false,
-            (Intent::Notification, Problem::Invalid(Cause::MalformedPayload)) => false,
+            (Intent::Notification, _) if has_sound_envelope => false,
             _ if session.role == Role::Server => true,
             // A client answers a request that it cannot serve, but never junk.
             _ => {
-                let is_request = intent == Intent::Request && id.is_some();
-                is_request && error.code() != RpcError::PARSE_ERROR && !session.is_backlogged()
+                let is_junk = error.code() == RpcError::PARSE_ERROR && !has_sound_envelope;
+                intent == Intent::Request && id.is_some() && !is_junk && !session.is_backlogged()
             }
         };
         if answer {

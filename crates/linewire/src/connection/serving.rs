@@ -118,7 +118,6 @@ impl Session {
             }) = self.served.pop_waiting()
         {
             self.start_deferred(call, params, start);
-            self.take_mail();
         }
     }
 
@@ -136,6 +135,8 @@ impl Session {
         self.served.started(&call);
         let responder = Responder::new(self.peer.clone(), call, params);
         self.report_panic(shield(|| start(responder)));
+        // What it sent at once must count before the next call starts.
+        self.take_mail();
     }
 
     /// Takes the end of a responder, with its reply if it gave one.
@@ -145,6 +146,7 @@ impl Session {
             return;
         }
         match (line, call.batch) {
+            (Some(line), _) if line.is_empty() => {}
             (Some(line), None) => self.output.push(line),
             (Some(line), Some(key)) => self.add_to_batch(key, call.id.get(), &line),
             (None, batch) => self.send_error(Some(call.id.get()), batch, &RpcError::unanswered()),

@@ -1,7 +1,7 @@
 //! Moves bytes between one wire and one connection.
 
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::watch::{Channel, Watcher};
 use super::{Next, Task};
@@ -9,6 +9,8 @@ use crate::{Connection, Handler, Wire, WireReader, WireWriter};
 
 /// The reads and writes that one connection gets before the others have their turn.
 const TURN: usize = 16;
+/// A turn also ends once it is this old, since a read full of junk is far dearer than most.
+const TURN_TIME: Duration = Duration::from_millis(1);
 /// A transfer of this size has filled a pipe of the usual size.
 const FULL_PIPE: usize = 64 * 1024;
 
@@ -61,13 +63,17 @@ impl<H: Handler> Link<H> {
         if !self.attached {
             self.attach(watcher);
         }
-        for step in 0..TURN {
+        let mut started = None;
+        for _ in 0..TURN {
             if self.can_read() {
                 self.read();
             }
             // A deadline may be the reason for this turn, so its first step always processes.
-            if step == 0 || self.connection.has_work() {
-                self.connection.process(&mut self.handler, Instant::now());
+            let mut is_over = false;
+            if started.is_none() || self.connection.has_work() {
+                let now = Instant::now();
+                is_over = now - *started.get_or_insert(now) > TURN_TIME;
+                self.connection.process(&mut self.handler, now);
             }
             if self.can_write() {
                 self.write();
@@ -75,7 +81,7 @@ impl<H: Handler> Link<H> {
             if self.connection.is_output_finished() {
                 self.close_writer(watcher);
             }
-            if !self.can_move() {
+            if is_over || !self.can_move() {
                 break;
             }
         }

@@ -1,11 +1,12 @@
 //! How a task asks to be driven again: by a descriptor's readiness, or by a waker.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use mio::{Registry, Token};
 
+use crate::sync::{Mutex, lock};
 use crate::wire::End;
 
 /// The things that one task can wait for.
@@ -53,12 +54,8 @@ impl Bell {
         })
     }
 
-    fn lock(&self) -> MutexGuard<'_, Rung> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn ring(&self, token: Token) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         state.tokens.push(token);
         if std::mem::take(&mut state.asleep) {
             drop(state);
@@ -69,14 +66,14 @@ impl Bell {
 
     /// Says whether the loop may sleep, which it may unless the bell has been rung.
     pub(super) fn prepare_to_sleep(&self) -> bool {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         state.asleep = state.tokens.is_empty();
         state.asleep
     }
 
     /// Swaps what has rung with the empty `tokens`.
     pub(super) fn wake_up(&self, tokens: &mut Vec<Token>) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         state.asleep = false;
         std::mem::swap(&mut state.tokens, tokens);
     }

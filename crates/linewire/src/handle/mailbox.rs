@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::thread::{self, ThreadId};
 use std::{fmt, mem};
 
 use bytes::Bytes;
@@ -13,6 +12,7 @@ use super::call::Outgoing;
 use super::latch::{Latch, remember};
 use super::responder::Deferred;
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::sync::thread::{self, ThreadId};
 use crate::sync::{Condvar, Mutex, MutexGuard, lock, wait};
 use crate::{Config, Dialect, Error};
 
@@ -22,7 +22,7 @@ pub(crate) enum Mail {
         line: Bytes,
         about: Option<Arc<Deferred>>,
     },
-    /// The end of a responder, with no line if it gave no reply.
+    /// The end of a responder, with no line if it was dropped, and an empty one if abandoned.
     Reply {
         line: Option<Bytes>,
         to: Arc<Deferred>,

@@ -12,7 +12,7 @@ pub(crate) mod responder;
 
 use std::cell::Cell;
 
-thread_local!(static ON_LOOP: Cell<bool> = const { Cell::new(false) });
+crate::sync::per_thread!(static ON_LOOP: Cell<bool> = const { Cell::new(false) });
 
 /// While it lives, this thread is driving connections, and handles must not wait on it.
 pub(crate) struct OnLoop {
@@ -23,18 +23,18 @@ impl OnLoop {
     #[inline]
     pub(crate) fn enter() -> Self {
         Self {
-            before: ON_LOOP.replace(true),
+            before: ON_LOOP.with(|flag| flag.replace(true)),
         }
     }
 
     pub(crate) fn now() -> bool {
-        ON_LOOP.get()
+        ON_LOOP.with(Cell::get)
     }
 }
 
 impl Drop for OnLoop {
     #[inline]
     fn drop(&mut self) {
-        ON_LOOP.set(self.before);
+        ON_LOOP.with(|flag| flag.set(self.before));
     }
 }

@@ -101,6 +101,12 @@ impl Responder {
         self.answer(|encoder, out, id| encoder.error(out, ErrorId::Known(id), &error));
     }
 
+    /// Ends the call with no reply, for a protocol in which something else has told the peer that
+    /// none will come.
+    pub fn abandon(mut self) {
+        self.reply = Some(Bytes::new());
+    }
+
     /// Leaves the line for `drop` to post, so that a panic in `encode` still ends the call.
     fn answer(
         mut self,

@@ -1,9 +1,7 @@
 //! What a handler knows of its call, and can do during it.
 
 use std::fmt;
-use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::task::Waker;
 use std::time::Duration;
 
 use linewire::{CallContext, Payload, Peer};
@@ -79,7 +77,7 @@ impl Context {
         let Some(progress_token) = token.and_then(|token| token.as_id()) else {
             return;
         };
-        if facts.is_async && !is_ready(self.peer().writable()) {
+        if facts.is_async && !self.peer().is_writable() {
             return;
         }
         // Held while sending, so that reports from several threads leave in order.
@@ -176,14 +174,6 @@ impl Context {
     fn peer(&self) -> &Peer {
         self.0.call.peer()
     }
-}
-
-fn is_ready(future: impl Future) -> bool {
-    // One waker for all, so that a list of waiting tasks does not grow with each look.
-    static NOBODY: &Waker = Waker::noop();
-    pin!(future)
-        .poll(&mut std::task::Context::from_waker(NOBODY))
-        .is_ready()
 }
 
 impl fmt::Debug for Context {

@@ -1,1 +1,17 @@
-//! A tokio codec, async stdio and rmcp transports on the linewire engine.
+//! linewire for tokio programs.
+//!
+//! - [`Codec`] frames JSON-RPC lines for `tokio_util`, and carries on after a bad one.
+//! - [`stdio`] and [`split`] give async halves of the guarded stdio, or of any other wire.
+//! - With the feature `rmcp-3`, the module `rmcp` has transports for rmcp 3 servers and clients.
+
+mod codec;
+mod inbound;
+mod io;
+mod readiness;
+#[cfg(feature = "rmcp-3")]
+pub mod rmcp;
+mod sink;
+
+pub use codec::{Codec, MessageLine};
+pub use inbound::BadLine;
+pub use io::{AsyncWireReader, AsyncWireWriter, split, stdio};

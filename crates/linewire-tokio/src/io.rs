@@ -1,0 +1,117 @@
+//! Async halves of a [`Wire`].
+
+use std::io::{self, Read, Write};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use linewire::{Wire, WireReader, WireWriter};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::readiness::Readiness;
+
+/// Takes over the process's stdin and stdout, behind the guard of [`Wire::stdio`].
+///
+/// Unlike tokio's own `stdin` and `stdout`, these use no thread for pipes and sockets, and a
+/// pending read never holds up the runtime's shutdown.
+///
+/// ```
+/// use futures_util::StreamExt;
+/// use linewire_tokio::Codec;
+/// use tokio_util::codec::FramedRead;
+///
+/// async fn count_messages() -> std::io::Result<usize> {
+///     let (input, _output) = linewire_tokio::stdio()?;
+///     Ok(FramedRead::new(input, Codec::new()).count().await)
+/// }
+/// ```
+///
+/// # Errors
+///
+/// Those of [`Wire::stdio`].
+pub fn stdio() -> io::Result<(AsyncWireReader, AsyncWireWriter)> {
+    Wire::stdio().map(split)
+}
+
+/// Splits `wire` into halves for tokio. Using them needs a runtime with I/O enabled.
+pub fn split(wire: Wire) -> (AsyncWireReader, AsyncWireWriter) {
+    let (reader, writer) = wire.split();
+    (
+        AsyncWireReader {
+            reader,
+            readiness: Readiness::default(),
+        },
+        AsyncWireWriter {
+            writer: Some(writer),
+            readiness: Readiness::default(),
+        },
+    )
+}
+
+/// The reading half of a wire.
+#[derive(Debug)]
+pub struct AsyncWireReader {
+    reader: WireReader,
+    readiness: Readiness,
+}
+
+/// The writing half of a wire. Shutting it down, or dropping it, closes that direction.
+#[derive(Debug)]
+pub struct AsyncWireWriter {
+    writer: Option<WireWriter>,
+    readiness: Readiness,
+}
+
+impl AsyncWireReader {
+    /// Calls `read` until it does not say that it would block.
+    pub(crate) fn poll_with<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        read: impl FnMut(&mut WireReader) -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        self.readiness.poll(cx, &mut self.reader, read)
+    }
+}
+
+impl AsyncRead for AsyncWireReader {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let count = ready!(self.poll_with(cx, |reader| reader.read(buffer.initialize_unfilled())))?;
+        buffer.advance(count);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for AsyncWireWriter {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let Self { writer, readiness } = self.get_mut();
+        let writer = writer.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        readiness.poll(cx, writer, |writer| writer.write(bytes))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Self {
+            writer: Some(writer),
+            readiness,
+        } = self.get_mut()
+        else {
+            return Poll::Ready(Ok(()));
+        };
+        let flushed = ready!(readiness.poll(cx, writer, Write::flush));
+        // A socket that stayed registered would wake the runtime at each of the peer's reads.
+        *readiness = Readiness::default();
+        Poll::Ready(flushed)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let flushed = ready!(self.as_mut().poll_flush(cx));
+        self.writer = None;
+        Poll::Ready(flushed)
+    }
+}

@@ -201,8 +201,8 @@ fn s6_a_client_that_never_reads_is_paused_and_loses_nothing() {
             sent * (text.len() as u64) < 20 << 20,
             "the server never stops reading"
         );
-        match input.write((call(sent, "echo", json!({"text": text})) + "\n").as_bytes()) {
-            Ok(_) => (sent, refusals) = (sent + 1, 0),
+        match input.write_all((call(sent, "echo", json!({"text": text})) + "\n").as_bytes()) {
+            Ok(()) => (sent, refusals) = (sent + 1, 0),
             Err(_) => {
                 refusals += 1;
                 thread::sleep(Duration::from_millis(10));

@@ -39,6 +39,11 @@ impl Lines {
         }
     }
 
+    /// The unfinished line.
+    pub fn held(&self) -> &[u8] {
+        &self.held
+    }
+
     /// Calls `each` with the unfinished line, if there is one, and `false`.
     pub fn release(&mut self, mut each: impl FnMut(&[u8], bool)) {
         if !self.held.is_empty() {

@@ -1,15 +1,15 @@
 //! The `linewire` command.
 
 #[macro_use]
-#[allow(dead_code, unused_imports, unused_macros)]
 mod term;
 
 mod bench;
-#[allow(dead_code)]
+mod check;
 mod exit;
 mod inspect;
 mod interrupt;
 mod lines;
+mod params;
 mod recording;
 mod serve;
 mod tap;
@@ -38,6 +38,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Measure any server's latency, throughput, CPU and memory
     Bench(Box<bench::Args>),
+    /// Test a server for conformance and robustness
+    Check(check::Args),
     /// Print a shell's completion script
     Completions {
         /// The shell to write the script for
@@ -51,6 +53,7 @@ fn run(command: Command) -> Outcome {
         Command::Tap(args) => tap::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Bench(args) => bench::run(&args),
+        Command::Check(args) => check::run(args),
         Command::Completions { shell } => completions(shell),
     }
 }

@@ -4,6 +4,7 @@
 mod term;
 
 mod bench;
+mod call;
 mod check;
 mod exit;
 mod inspect;
@@ -32,6 +33,8 @@ struct Cli {
 enum Command {
     /// Run the reference MCP server on stdio
     Serve(serve::Args),
+    /// Start a server, call a tool or a method, and print the result
+    Call(call::Args),
     /// Stand in front of a server: record its traffic, or keep its prints off the wire
     Tap(tap::Args),
     /// Summarize a recording or a file of messages, and find its faults
@@ -50,6 +53,7 @@ enum Command {
 fn run(command: Command) -> Outcome {
     match command {
         Command::Serve(args) => serve::run(&args),
+        Command::Call(args) => call::run(args),
         Command::Tap(args) => tap::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Bench(args) => bench::run(&args),

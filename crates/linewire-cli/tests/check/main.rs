@@ -117,6 +117,9 @@ fn main() {
         trial("passes_the_test_server_without_a_fault", || {
             passes_all(|flags| check_faulty(flags, "none"));
         }),
+        trial("passes_the_reference_server", || {
+            passes_all(|flags| check(flags, &[LINEWIRE, "serve"]));
+        }),
         trial("strict_makes_fragility_fail", strict_makes_fragility_fail),
         trial(
             "no_tool_is_called_unless_named",

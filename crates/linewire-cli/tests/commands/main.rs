@@ -1,5 +1,6 @@
 //! `call`, `tap` and `inspect`, as real processes.
 
+mod call;
 mod inspect;
 mod support;
 #[cfg(unix)]

@@ -114,6 +114,8 @@ pub fn shake_hands(session: &mut Session<'_>) -> Result<(String, Value), Finding
             let is_listed = supported.is_some_and(|versions| versions.contains(&json!(MODERN)));
             require(is_listed, format!("`supportedVersions` lacks {MODERN}"))?;
             let info = result["_meta"]["io.modelcontextprotocol/serverInfo"].clone();
+            // Some servers leave their start-up phase only with a request of another kind.
+            session.call("tools/list", Value::Null)?;
             (MODERN, info, result)
         }
     };

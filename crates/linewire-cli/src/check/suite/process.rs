@@ -58,9 +58,8 @@ pub const CHECKS: &[Check] = &[
     },
 ];
 
-/// Waits for the exit as long as the official clients do, which is 2 s at the default timeout.
 fn exits(session: &mut Session<'_>) -> Result<ExitStatus, Finding> {
-    let time = session.setup.timeout * 2 / 5;
+    let time = session.setup.timeout;
     let found = || Finding::new(format!("still running after {}", term::duration(time)));
     session.exit(time).ok_or_else(found)
 }

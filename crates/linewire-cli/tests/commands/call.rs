@@ -1,0 +1,180 @@
+use serde_json::json;
+
+use crate::support::*;
+
+fn call(args: &[&str]) -> std::process::Output {
+    run(&[&["call"], args].concat(), "")
+}
+
+#[test]
+fn a_tool_is_called_by_name_in_every_revision() {
+    for revision in linewire_mcp::Revision::ALL {
+        let output = call(&["echo", "text=42", "--revision", revision.name()]);
+        assert_eq!((text(&output.stdout), text(&output.stderr)), ("42\n", ""));
+        assert!(output.status.success());
+    }
+    assert_eq!(text(&call(&["blob", "bytes=3"]).stdout), "abc\n");
+    assert_eq!(
+        text(&call(&["tools/call", "echo", r#"text:="a=b""#]).stdout),
+        "a=b\n"
+    );
+}
+
+#[test]
+fn a_method_is_called_in_an_era_that_has_it() {
+    assert_eq!(json(&call(&["ping"])), json!({}));
+    assert_eq!(json(&call(&["tools/list"]))["resultType"], "complete");
+    let read = call(&["resources/read", "uri=linewire://note", "--json"]);
+    assert_eq!(json(&read)["contents"][0]["uri"], "linewire://note");
+    assert_eq!(text(&read.stdout).lines().count(), 1);
+}
+
+#[test]
+fn params_come_from_an_argument_a_file_or_stdin() {
+    let params = "{\r\n  \"name\": \"echo\",\r\n  \"arguments\": {\"text\": \"é😀\"}\r\n}\r\n";
+    assert_eq!(text(&call(&["tools/call", params]).stdout), "é😀\n");
+    assert_eq!(
+        text(&run(&["call", "tools/call", "-"], params).stdout),
+        "é😀\n"
+    );
+
+    let marked = format!("\u{feff}{params}");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for saved in [
+        marked.clone().into_bytes(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ] {
+        std::fs::write(&file, saved).unwrap();
+        let output = call(&["tools/call", &format!("@{}", file.path().display())]);
+        assert_eq!(text(&output.stdout), "é😀\n");
+    }
+}
+
+#[test]
+fn wrong_params_are_refused_before_anything_starts() {
+    for (params, input, cause) in [
+        (&["{\"a\":1,}"][..], &b""[..], "line 1 column 8"),
+        (&["[1]"], b"", "no object"),
+        (&["@no-such-file"], b"", "cannot read no-such-file"),
+        (&["-"], b"", "stdin is empty"),
+        (&["-"], b"{\n\"caf\xe9\":1}", "line 2 is not UTF-8"),
+        (&["python", "server.py"], b"", "expected KEY=VALUE"),
+        (&["a=1", "a=2"], b"", "given twice"),
+        (&["a:=oops"], b"", "not valid JSON"),
+    ] {
+        let output = run(
+            &[&["call", "echo"], params, &["--", "no-such-server"]].concat(),
+            input,
+        );
+        assert_eq!(output.status.code(), Some(2));
+        assert_contains(&output.stderr, cause);
+    }
+}
+
+#[test]
+fn an_error_or_a_failed_tool_exits_with_1() {
+    let unknown = call(&["ehco", "--json"]);
+    assert_eq!(unknown.status.code(), Some(1));
+    assert_eq!(json(&unknown)["error"]["code"], -32601);
+    assert_contains(&unknown.stderr, "none of the tools: ");
+
+    let failed = call(&["sleep", "ms=soon"]);
+    assert_eq!(failed.status.code(), Some(1));
+    assert_contains(&failed.stdout, "ms");
+}
+
+#[test]
+fn a_result_cannot_act_on_the_terminal() {
+    let argument = "text=a\x1b[2J\u{9b}\u{202e}\nb";
+    assert_eq!(
+        text(&call(&["echo", argument]).stdout),
+        "a\\u{1b}[2J\\u{9b}\\u{202e}\nb\n"
+    );
+    let output = call(&["echo", argument, "--json"]);
+    assert!(output.stdout.is_ascii());
+    assert_eq!(json(&output)["content"][0]["text"], argument[5..]);
+}
+
+#[test]
+fn a_missing_server_is_named() {
+    let output = call(&["ping", "--", "no-such-server"]);
+    assert_eq!(output.status.code(), Some(3));
+    assert_contains(&output.stderr, "no-such-server");
+}
+
+#[cfg(unix)]
+mod scripts {
+    use std::fs;
+
+    use rustix::process::{Pid, Signal, test_kill_process};
+
+    use super::*;
+
+    /// Runs a shell script as the server. In it, `$0` is our binary and `$1` a scratch file.
+    fn start(args: &[&str], script: &str) -> (std::process::Child, impl Fn() -> String + use<>) {
+        let folder = tempfile::TempDir::new().unwrap();
+        let file = folder.path().join("file");
+        let server = ["--", "sh", "-c", script, LINEWIRE, file.to_str().unwrap()];
+        let child = linewire(&[&["call"], args, &server].concat())
+            .spawn()
+            .unwrap();
+        (child, move || {
+            fs::read_to_string(folder.path().join("file")).unwrap_or_default()
+        })
+    }
+
+    const RECORDED: &str = r#"exec "$0" tap --record "$1" -- "$0" serve"#;
+
+    #[test]
+    fn a_death_is_explained() {
+        let script = r"echo Starting up; printf 'no \033[1mAPI key\n' >&2; exit 7";
+        let output = finish(start(&["tools/list"], script).0, b"");
+        assert_eq!(output.status.code(), Some(3));
+        for wanted in ["exit status: 7", r"no \u{1b}[1mAPI key"] {
+            assert_contains(&output.stderr, wanted);
+        }
+        assert_eq!(text(&output.stderr).matches("Starting up").count(), 1);
+    }
+
+    #[test]
+    fn silence_is_explained() {
+        let script = "read request; printf Loading...; cat >/dev/null";
+        let output = finish(start(&["ping", "--timeout", "1"], script).0, b"");
+        assert_eq!(output.status.code(), Some(3));
+        assert_contains(&output.stderr, "no reply to the handshake within 1.00 s");
+    }
+
+    #[test]
+    fn a_noisy_server_that_dies_on_the_probe_still_answers() {
+        let script =
+            r#"[ -e "$1" ] || { touch "$1"; exit 1; }; printf Loading...; exec "$0" serve"#;
+        let (child, _file) = start(&["echo", "text=hi"], script);
+        let output = finish(child, b"");
+        assert_eq!(text(&output.stdout), "hi\n");
+        assert_contains(&output.stderr, "Loading...");
+    }
+
+    #[test]
+    fn ctrl_c_cancels_the_call() {
+        let (child, recording) = start(&["sleep", "ms=600000"], RECORDED);
+        eventually("the call runs", || {
+            recording().contains("notifications/progress")
+        });
+        signal(&child, Signal::INT);
+        assert_eq!(finish(child, b"").status.code(), Some(130));
+        let report = json(&run(&["inspect", "--json", "-"], recording()));
+        assert_eq!(report["cancelled"], 1);
+        assert_eq!(report["recording"]["exit_code"], 0);
+    }
+
+    #[test]
+    fn ctrl_c_in_the_handshake_leaves_no_process() {
+        let (child, id) = start(&["ping"], r#"trap '' TERM; echo $$ >"$1"; exec sleep 600"#);
+        eventually("the server runs", || id().ends_with('\n'));
+        signal(&child, Signal::INT);
+        assert_eq!(finish(child, b"").status.code(), Some(130));
+        let server = Pid::from_raw(id().trim().parse().unwrap()).unwrap();
+        assert!(test_kill_process(server).is_err());
+    }
+}

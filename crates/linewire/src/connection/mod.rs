@@ -23,6 +23,7 @@ use self::dispatch::Dispatcher;
 use self::output::Output;
 use self::scratch::Scratch;
 use self::session::{Role, Session};
+use crate::decode::MODEST_INPUT;
 use crate::handle::OnLoop;
 use crate::handler::shield;
 use crate::reader::{Item, LineReader};
@@ -238,18 +239,18 @@ impl Connection {
         }
     }
 
-    /// Says whether a line was larger than the ring.
+    /// Says whether a line needed more memory than is always kept.
     #[inline]
     fn dispatch_lines(&mut self, handler: &mut impl Handler) -> bool {
         let enough = self.session.output.len() + WRITE_BATCH;
+        let modest = self.session.config.ring_size.min(MODEST_INPUT);
         let mut saw_large_line = false;
         while self.has_lines && self.takes_lines() && self.session.output.len() < enough {
             let Some(item) = self.reader.next_item() else {
                 self.has_lines = false;
                 break;
             };
-            let ring_size = self.session.config.ring_size;
-            saw_large_line |= matches!(&item, Item::Line(line) if line.bytes().len() > ring_size);
+            saw_large_line |= matches!(&item, Item::Line(line) if line.bytes().len() > modest);
             Dispatcher {
                 session: &mut self.session,
                 scratch: &mut self.scratch,

@@ -28,7 +28,7 @@ const MAX_DEPTH: usize = 128;
 /// The longest payload that gets a tape, which can take 28 bytes for each of its bytes.
 const MAX_TAPE_INPUT: usize = 256 * 1024;
 /// Memory for payloads up to this length is not worth giving back.
-const MODEST_INPUT: usize = 32 * 1024;
+pub(crate) const MODEST_INPUT: usize = 32 * 1024;
 
 /// Decodes payloads into serde types, and allocates nothing of its own once warm.
 ///

@@ -145,12 +145,8 @@ impl Launch {
         } else {
             Stdio::piped()
         };
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(stderr);
         let Spawned { tree, wire, stderr } =
-            ProcessTree::spawn(&mut command).map_err(|error| explain(&command, &error))?;
+            ProcessTree::spawn(&mut command, stderr).map_err(|error| explain(&command, &error))?;
         Ok((wire, Run::new(tree, stderr, self, status.clone())))
     }
 }

@@ -10,10 +10,15 @@
 mod unix;
 #[cfg(unix)]
 pub(crate) use unix::*;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub(crate) use windows::*;
 
 use crate::{Wire, WireReader};
 
-/// A process that has just been started.
+/// A process that has just been started. On its stdout and stderr, `WouldBlock` means that the
+/// pipe is empty: no thread holds bytes that are still to come.
 pub(crate) struct Spawned {
     pub(crate) tree: ProcessTree,
     pub(crate) wire: Wire,

@@ -2,7 +2,7 @@
 //!
 //! The threads are never joined, so one that is stuck in the OS holds up nothing.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::{mem, thread};
@@ -105,7 +105,12 @@ fn write_all(mut output: impl Write, handover: &Handover) {
         chunk.clear();
         mem::swap(&mut chunk, &mut state.chunk);
         state.busy = true;
-        wake(state);
+        // Only a full chunk can have turned a write away.
+        if chunk.len() == CHUNK {
+            wake(state);
+        } else {
+            drop(state);
+        }
         let outcome = output.write_all(&chunk).and_then(|()| output.flush());
         let failed = outcome.is_err();
         let mut state = handover.lock();
@@ -159,13 +164,23 @@ impl Read for Bridge {
 
 impl Write for Bridge {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_vectored(&[IoSlice::new(bytes)])
+    }
+
+    fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         let mut state = self.0.lock();
         state.check_output()?;
-        let count = bytes.len().min(CHUNK - state.chunk.len());
-        if count == 0 && !bytes.is_empty() {
+        let mut count = 0;
+        for bytes in slices {
+            let taken = bytes.len().min(CHUNK - state.chunk.len());
+            state.chunk.extend_from_slice(&bytes[..taken]);
+            count += taken;
+        }
+        if count == 0 && slices.iter().any(|bytes| !bytes.is_empty()) {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        state.chunk.extend_from_slice(&bytes[..count]);
+        // Woken under the lock, the thread would only go to sleep on that.
+        drop(state);
         self.0.changed.notify_one();
         Ok(count)
     }

@@ -5,19 +5,24 @@
 //!
 //! | Kind | Private | Shared |
 //! |---|---|---|
-//! | Socket | `O_NONBLOCK` | Linux: `MSG_DONTWAIT`; else a thread |
+//! | Socket | `O_NONBLOCK` | `MSG_DONTWAIT`; but only Linux is sure to honour it in sends, so else those take a thread |
 //! | Anonymous pipe | `O_NONBLOCK` | Linux: opened again through `/proc`; else a thread |
-//! | Named pipe | `O_NONBLOCK` | A thread, since opening it again loses its hang-up |
+//! | Named pipe | `O_NONBLOCK`; macOS: a thread, since kqueue misses its hang-up | A thread, since opening it again loses its hang-up |
 //! | Regular file | Always ready | Always ready |
 //! | Terminal or other device | A thread | A thread |
 
+use std::collections::VecDeque;
 use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::thread;
+use std::time::Duration;
 
+use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::{Errno, ioctl_fionbio, read, write, writev};
 use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, sendmsg, shutdown};
+use rustix::param::page_size;
 
 use crate::wire::{End, bridge};
 use crate::{WireReader, WireWriter};
@@ -26,6 +31,9 @@ use crate::{WireReader, WireWriter};
 const SEND: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
 #[cfg(target_vendor = "apple")]
 const SEND: SendFlags = SendFlags::DONTWAIT;
+
+/// How often a device that cannot be polled is tried.
+const TRY_AGAIN: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -37,9 +45,29 @@ enum Kind {
 }
 
 /// A descriptor on which no call blocks.
-struct Direct {
+pub(super) struct Direct {
     fd: OwnedFd,
     kind: Kind,
+    /// What a read from a pipe took beyond the caller's buffer.
+    surplus: VecDeque<u8>,
+}
+
+impl Direct {
+    fn new(fd: OwnedFd, kind: Kind) -> Self {
+        let surplus = VecDeque::new();
+        Self { fd, kind, surplus }
+    }
+
+    /// A pipe in packet mode drops the part of a packet, up to a page, that a read has no room for.
+    #[cold]
+    fn read_by_page(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.surplus.is_empty() && !buffer.is_empty() {
+            let mut page = Vec::with_capacity(page_size());
+            read(&self.fd, spare_capacity(&mut page))?;
+            self.surplus = page.into();
+        }
+        self.surplus.read(buffer)
+    }
 }
 
 /// What needs a thread is the `Err`.
@@ -51,6 +79,12 @@ pub(crate) fn private_reader(fd: OwnedFd) -> io::Result<WireReader> {
 
 pub(crate) fn private_writer(fd: OwnedFd) -> io::Result<WireWriter> {
     writer(private(fd, Kind::SocketOutput)?)
+}
+
+/// Our end of a pipe that was made for a child.
+pub(super) fn child_pipe(fd: OwnedFd) -> io::Result<Box<Direct>> {
+    ioctl_fionbio(&fd, true)?;
+    Ok(Box::new(Direct::new(fd, Kind::Pipe)))
 }
 
 pub(super) fn shared_reader(fd: OwnedFd) -> io::Result<WireReader> {
@@ -81,29 +115,26 @@ fn file_type(fd: &OwnedFd) -> io::Result<FileType> {
 
 fn private(fd: OwnedFd, socket: Kind) -> io::Result<Choice> {
     let kind = match file_type(&fd)? {
+        // There an anonymous pipe is on no device.
+        FileType::Fifo if cfg!(target_vendor = "apple") && fstat(&fd)?.st_dev != 0 => {
+            return Ok(Err(fd));
+        }
         FileType::Fifo => Kind::Pipe,
         FileType::Socket => socket,
         _ => return shared(fd, false),
     };
     ioctl_fionbio(&fd, true)?;
-    Ok(Ok(Direct { fd, kind }))
+    Ok(Ok(Direct::new(fd, kind)))
 }
 
 fn shared(fd: OwnedFd, writing: bool) -> io::Result<Choice> {
     Ok(match file_type(&fd)? {
-        FileType::RegularFile => Ok(Direct {
-            fd,
-            kind: Kind::File,
-        }),
-        FileType::Socket if cfg!(target_os = "linux") => Ok(Direct {
-            fd,
-            kind: Kind::Socket,
-        }),
+        FileType::RegularFile => Ok(Direct::new(fd, Kind::File)),
+        FileType::Socket if !writing || cfg!(target_os = "linux") => {
+            Ok(Direct::new(fd, Kind::Socket))
+        }
         FileType::Fifo => reopen(&fd, writing)
-            .map(|fd| Direct {
-                fd,
-                kind: Kind::Pipe,
-            })
+            .map(|fd| Direct::new(fd, Kind::Pipe))
             .ok_or(fd),
         _ => Err(fd),
     })
@@ -161,6 +192,9 @@ impl End for Direct {
 impl Read for Direct {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         Ok(match self.kind {
+            Kind::Pipe if buffer.len() < page_size() || !self.surplus.is_empty() => {
+                self.read_by_page(buffer)?
+            }
             Kind::Pipe | Kind::File => read(&self.fd, buffer)?,
             _ => recv(&self.fd, buffer, RecvFlags::DONTWAIT)?.0,
         })
@@ -171,19 +205,27 @@ impl Write for Direct {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Ok(match self.kind {
             Kind::Pipe | Kind::File => write(&self.fd, bytes)?,
-            _ => send(&self.fd, bytes, SEND)?,
+            _ => send(&self.fd, bytes, SEND).map_err(as_hang_up)?,
         })
     }
 
     fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         Ok(match self.kind {
             Kind::Pipe | Kind::File => writev(&self.fd, slices)?,
-            _ => sendmsg(&self.fd, slices, &mut Default::default(), SEND)?,
+            _ => sendmsg(&self.fd, slices, &mut Default::default(), SEND).map_err(as_hang_up)?,
         })
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+/// macOS has two more ways to say that the peer is closing a socket that we write to.
+fn as_hang_up(error: Errno) -> Errno {
+    match error {
+        Errno::NOTCONN | Errno::PROTOTYPE if cfg!(target_vendor = "apple") => Errno::PIPE,
+        _ => error,
     }
 }
 
@@ -206,10 +248,20 @@ impl<Fd: AsFd> Blocking<Fd> {
     ) -> io::Result<usize> {
         loop {
             match call() {
-                Err(Errno::AGAIN) => poll(&mut [PollFd::new(&self.0, ready)], None)?,
+                Err(Errno::AGAIN) => self.wait(ready)?,
                 outcome => return Ok(outcome?),
-            };
+            }
         }
+    }
+
+    fn wait(&self, ready: PollFlags) -> io::Result<()> {
+        let mut polled = [PollFd::new(&self.0, ready)];
+        poll(&mut polled, None)?;
+        // macOS cannot poll some devices, `/dev/tty` among them, and says so at once.
+        if polled[0].revents().contains(PollFlags::NVAL) {
+            thread::sleep(TRY_AGAIN);
+        }
+        Ok(())
     }
 }
 
@@ -225,7 +277,7 @@ impl<Fd: AsFd> Read for Blocking<Fd> {
 
 impl<Fd: AsFd> Write for Blocking<Fd> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.retry(PollFlags::OUT, || write(&self.0, bytes))
+        self.retry(PollFlags::OUT, || write(&self.0, bytes).map_err(as_hang_up))
     }
 
     fn flush(&mut self) -> io::Result<()> {

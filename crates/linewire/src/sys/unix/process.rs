@@ -2,21 +2,25 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::task::Waker;
+use std::time::Duration;
 use std::{io, thread};
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, kill_process_group, test_kill_process_group, waitid,
+    Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, kill_process_group, test_kill_process_group,
+    waitid,
 };
 
-use super::{private_reader, private_writer};
-use crate::Wire;
+use super::descriptor::child_pipe;
 use crate::sys::Spawned;
 use crate::wire::End;
+use crate::{Wire, WireReader, WireWriter};
 
 const WAITER_STACK: usize = 64 * 1024;
+const WHILE_STOPPED: Duration = Duration::from_millis(50);
 
 pub(crate) struct ProcessTree {
     leader: Child,
@@ -33,9 +37,9 @@ pub(crate) struct ExitSignal {
 }
 
 impl ProcessTree {
-    /// `command` has stdin and stdout piped.
-    pub(crate) fn spawn(command: &mut Command) -> io::Result<Spawned> {
-        let mut leader = command.process_group(0).spawn()?;
+    pub(crate) fn spawn(command: &mut Command, stderr: Stdio) -> io::Result<Spawned> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut leader = start(command.stderr(stderr).process_group(0))?;
         let pipes = (
             leader.stdout.take(),
             leader.stdin.take(),
@@ -51,14 +55,12 @@ impl ProcessTree {
         let (Some(stdout), Some(stdin), stderr) = pipes else {
             return Err(io::Error::other("the process has no pipes"));
         };
-        let reader = private_reader(stdout.into())?;
         let wire = Wire {
-            reader,
-            writer: private_writer(stdin.into())?,
+            reader: WireReader(child_pipe(stdout.into())?),
+            writer: WireWriter(child_pipe(stdin.into())?),
         };
-        let stderr = stderr
-            .map(|stderr| private_reader(stderr.into()))
-            .transpose()?;
+        let stderr = stderr.map(|stderr| child_pipe(stderr.into())).transpose()?;
+        let stderr = stderr.map(|stderr| WireReader(stderr));
         Ok(Spawned { tree, wire, stderr })
     }
 
@@ -91,9 +93,18 @@ impl ProcessTree {
         }
     }
 
-    /// Whether the leader has been reaped and nothing is left in its group.
+    /// Whether the leader has been reaped and nothing is left in its group. macOS answers `EPERM`
+    /// for a group of zombies, which is then not empty yet, as on Linux.
     pub(crate) fn is_gone(&mut self) -> bool {
         if self.reaped && !self.gone {
+            // Where we are process 1 or a subreaper, its orphans have become our children.
+            let (group, ended) = (
+                Some(self.exit_signal.pid),
+                WaitIdOptions::EXITED | WaitIdOptions::NOHANG,
+            );
+            while waitid(WaitId::Pgid(group), ended)
+                .is_ok_and(|orphan| orphan.is_some_and(has_ended))
+            {}
             self.gone = test_kill_process_group(self.exit_signal.pid) == Err(Errno::SRCH);
         }
         self.gone
@@ -104,6 +115,14 @@ impl ProcessTree {
             let _ = kill_process_group(self.exit_signal.pid, signal);
         }
     }
+}
+
+/// macOS makes a pipe close-on-exec only after creating it. A server started in between would
+/// inherit a sibling's stdin and keep it from ever ending, so there they start one at a time.
+fn start(command: &mut Command) -> io::Result<Child> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _turn = cfg!(target_vendor = "apple").then(|| STARTING.lock());
+    command.spawn()
 }
 
 impl Drop for ProcessTree {
@@ -140,13 +159,22 @@ impl End for ExitSignal {
     }
 }
 
+/// macOS also reports a process that has only been stopped, for as long as it is.
+fn has_ended(status: WaitIdStatus) -> bool {
+    !(status.stopped() || status.trapped() || status.continued())
+}
+
 /// If no thread can be had, an exit still shows as the end of stdout.
 fn wait_on_thread(pid: Pid, options: WaitIdOptions, then: impl FnOnce() + Send + 'static) {
     let builder = thread::Builder::new()
         .name("linewire-wait".into())
         .stack_size(WAITER_STACK);
     let _ = builder.spawn(move || {
-        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
+        while let Ok(Some(status)) = retry_on_intr(|| waitid(WaitId::Pid(pid), options))
+            && !has_ended(status)
+        {
+            thread::sleep(WHILE_STOPPED);
+        }
         then();
     });
 }

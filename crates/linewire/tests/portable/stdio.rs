@@ -1,0 +1,144 @@
+//! A server on its stdin and stdout, as a client that is not ours sees it.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{Child, Command, Output, Stdio};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::fixture::{self, BANNER};
+use crate::support::{Scratch, eventually, request};
+
+fn piped(mut command: Command) -> Child {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    command.stderr(Stdio::piped()).spawn().unwrap()
+}
+
+fn run(input: String) -> Output {
+    let mut server = piped(fixture::command("server"));
+    let mut stdin = server.stdin.take().unwrap();
+    thread::spawn(move || stdin.write_all(input.as_bytes()).unwrap());
+    let output = server.wait_with_output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    output
+}
+
+/// The results, given that the wire holds nothing but replies, each ended by a bare LF.
+fn results(wire: &[u8]) -> Vec<Value> {
+    let lines = str::from_utf8(wire).unwrap().strip_prefix(BANNER).unwrap();
+    assert!(!lines.contains('\r') && (lines.is_empty() || lines.ends_with('\n')));
+    let parse = |line| serde_json::from_str::<Value>(line).expect(line)["result"].take();
+    lines.lines().map(parse).collect()
+}
+
+/// Lines on both sides of the size of a pipe and of a thread's chunk, between small ones.
+fn mixed_calls() -> (String, Vec<Value>) {
+    let length = |id: usize| if id % 100 == 7 { id * 700 } else { id % 50 };
+    let params: Vec<_> = (0..500)
+        .map(|id| json!([id, "é\u{1a}".repeat(length(id) / 8)]))
+        .collect();
+    let lines = params
+        .iter()
+        .enumerate()
+        .map(|(id, params)| request(id, "echo", params));
+    (lines.collect(), params)
+}
+
+#[test]
+fn every_call_on_a_pipe_is_answered_before_the_exit() {
+    let (input, params) = mixed_calls();
+    assert!(results(&run(input).stdout) == params);
+}
+
+#[test]
+fn files_serve_as_stdin_and_stdout() {
+    let scratch = Scratch::new("files");
+    let (input, output) = (scratch.0.join("in"), scratch.0.join("out"));
+    let (calls, params) = mixed_calls();
+    fs::write(&input, calls).unwrap();
+    let mut server = fixture::command("server");
+    server
+        .stdin(File::open(input).unwrap())
+        .stdout(File::create(&output).unwrap());
+    assert!(server.status().unwrap().success());
+    assert!(results(&fs::read(output).unwrap()) == params);
+}
+
+#[test]
+fn the_null_device_is_an_empty_input() {
+    let output = fixture::command("server")
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(results(&output.stdout).is_empty());
+}
+
+/// A call whose handler prints and reads, and more calls behind it than a pipe and a ring hold,
+/// so that there is input to steal.
+fn noisy_calls() -> (String, Vec<Value>) {
+    let (calls, mut results) = mixed_calls();
+    results.insert(0, json!([0, 0]));
+    (request(1000, "print", &json!([])) + &calls, results)
+}
+
+#[test]
+fn the_guard_keeps_rust_c_and_subprocesses_off_the_wire() {
+    let (input, expected) = noisy_calls();
+    let output = run(input);
+    assert!(results(&output.stdout) == expected);
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    for text in [
+        "printed by Rust",
+        "printed by C",
+        "a subprocess read 0 bytes",
+    ] {
+        assert!(stderr.contains(text), "{text:?} is not in {stderr:?}");
+    }
+}
+
+#[test]
+fn prints_are_dropped_where_stderr_is_the_wire() {
+    let (mut merged, writer) = io::pipe().unwrap();
+    let mut server = fixture::command("server")
+        .stdin(Stdio::piped())
+        .stdout(writer.try_clone().unwrap())
+        .stderr(writer)
+        .spawn()
+        .unwrap();
+    let ((input, expected), mut stdin) = (noisy_calls(), server.stdin.take().unwrap());
+    thread::spawn(move || stdin.write_all(input.as_bytes()).unwrap());
+    let mut wire = Vec::new();
+    merged.read_to_end(&mut wire).unwrap();
+    assert!(server.wait().unwrap().success());
+    assert!(results(&wire) == expected);
+}
+
+#[test]
+fn junk_is_reported_on_stderr() {
+    let output = run(format!("oops\r\n{}", request(1, "echo", &json!([1]))));
+    assert_eq!(results(&output.stdout), [Value::Null, json!([1])]);
+    assert!(String::from_utf8(output.stderr).unwrap().contains("oops"));
+}
+
+#[test]
+fn a_server_whose_stdout_is_closed_exits_with_stdin_open() {
+    let mut server = piped(fixture::command("server"));
+    let (mut stdin, stdout) = (server.stdin.take().unwrap(), server.stdout.take().unwrap());
+    let call = request(1, "echo", &json!([1]));
+    stdin.write_all(call.as_bytes()).unwrap();
+    let mut lines = BufReader::new(stdout).lines();
+    assert!(lines.any(|line| line.unwrap().contains("result")));
+    drop(lines);
+    // A process that another test is starting can hold a copy of the pipe for a moment.
+    eventually("the exit", || {
+        let _ = stdin.write_all(call.as_bytes());
+        server.try_wait().unwrap().is_some()
+    });
+    let output = server.wait_with_output().unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{output:?}"
+    );
+}

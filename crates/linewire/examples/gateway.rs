@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use linewire::{
-    CallContext, Config, Connection, Error, Event, EventLoop, Handler, Id, Launch, Notification,
-    Payload, Peer, Raw, Request, Responder, Wire,
+    CallContext, Canceller, Config, Connection, Error, Event, EventLoop, Handler, Id, Launch,
+    Notification, Payload, Peer, Raw, Request, Responder, Wire,
 };
 
 const CANCELLED: &str = "notifications/cancelled";
@@ -20,7 +20,13 @@ const PROGRESS: &str = "notifications/progress";
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// The `subscriptions/listen` calls in flight, by the id that we gave them.
-type Subscriptions = Arc<Mutex<HashMap<u64, CallContext>>>;
+type Subscriptions = Arc<Mutex<HashMap<u64, Subscription>>>;
+
+#[derive(Clone)]
+struct Subscription {
+    call: CallContext,
+    forwarded: Option<Canceller>,
+}
 
 /// Passes what arrives on one side to the other.
 struct Forward {
@@ -36,8 +42,10 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let mut command = Command::new(arguments.next().ok_or("usage: gateway SERVER [ARGS...]")?);
     command.args(arguments);
 
-    // Timeouts are the business of the two ends.
-    let config = Config::new().timeout(Duration::MAX);
+    // Timeouts and queueing are the business of the two ends. The backlog limit still holds.
+    let config = Config::new()
+        .timeout(Duration::MAX)
+        .running_limit(usize::MAX);
     let wire = Wire::stdio()?;
     let (client, server) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
     let (up, down) = (Subscriptions::default(), Subscriptions::default());
@@ -71,12 +79,23 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
 }
 
 impl Forward {
-    fn subscription(&self, id: Raw<'_>) -> Option<CallContext> {
-        self.served
-            .lock()
-            .unwrap()
-            .get(&id.as_id()?.as_u64()?)
-            .cloned()
+    /// Passes on a notification that names a subscription by the id that we gave it.
+    fn notify_subscriber(&self, method: &str, params: Raw<'_>, id: Raw<'_>) -> Result<(), Error> {
+        let number = id.as_id().and_then(|id| id.as_u64());
+        let found = number.and_then(|number| self.served.lock().unwrap().get(&number).cloned());
+        let Some(Subscription { call, forwarded }) = found else {
+            return Ok(());
+        };
+        let text = replace(params, id, call.id());
+        let sent = call.notify(method, &Raw::new(&text, params.kernel()));
+        if let (CANCELLED, Some(forwarded)) = (method, forwarded) {
+            self.served
+                .lock()
+                .unwrap()
+                .retain(|&key, _| Some(key) != number);
+            forwarded.cancel();
+        }
+        sent
     }
 }
 
@@ -98,12 +117,7 @@ impl Handler for Forward {
             None => self.to.wait().notify(method, &params),
             // The engine has applied the cancellation of any other call, and `forward_call`
             // passes that on under the new id.
-            Some((params, id)) => self.subscription(id).map_or(Ok(()), |call| {
-                call.notify(
-                    method,
-                    &Raw::new(&replace(params, id, call.id()), params.kernel()),
-                )
-            }),
+            Some((params, id)) => self.notify_subscriber(method, params, id),
         };
         if let Err(error @ (Error::Full | Error::Encode(_))) = sent {
             eprintln!("gateway: dropped {method:?}: {error}");
@@ -111,7 +125,8 @@ impl Handler for Forward {
     }
 
     fn event(&mut self, event: Event<'_>) {
-        if let Event::Closed { .. } = event {
+        // The server must see the end of the input while its last replies can still be passed on.
+        if let Event::InputEnded | Event::Closed { .. } = event {
             self.to.wait().close();
         }
     }
@@ -122,23 +137,32 @@ fn forward_call(to: &Peer, method: &str, responder: Responder, subscriptions: Su
     let mut request = to.request(method, &responder.params().map(Payload::as_raw));
     let new_id = request.id();
     if method == "subscriptions/listen" {
-        subscriptions.lock().unwrap().insert(new_id, call.clone());
+        let subscription = Subscription {
+            call: call.clone(),
+            forwarded: None,
+        };
+        subscriptions.lock().unwrap().insert(new_id, subscription);
     }
     let progress_to = call.clone();
     request = request.on_progress(move |params| drop(progress_to.notify(PROGRESS, &params)));
+    let opened = subscriptions.clone();
     let canceller = request.on_reply(move |outcome| {
-        let listen = subscriptions.lock().unwrap().remove(&new_id);
+        let listen = opened.lock().unwrap().remove(&new_id);
         match outcome {
             Ok(result) => {
                 let text = match listen.zip(subscription_id(result)) {
-                    Some((call, id)) => Cow::Owned(replace(result, id, call.id())),
+                    Some((listen, id)) => Cow::Owned(replace(result, id, listen.call.id())),
                     None => Cow::Borrowed(result.text()),
                 };
                 responder.reply(&Raw::new(&text, result.kernel()));
             }
+            Err(Error::Cancelled) => responder.abandon(),
             Err(error) => responder.fail(error),
         }
     });
+    if let Some(subscription) = subscriptions.lock().unwrap().get_mut(&new_id) {
+        subscription.forwarded = Some(canceller.clone());
+    }
     call.on_cancel(move || canceller.cancel());
 }
 

@@ -21,7 +21,8 @@ pub(super) type OnStderr = Arc<Mutex<dyn FnMut(&[u8]) + Send>>;
 ///
 /// **Ctrl-C** in a terminal therefore reaches only your process. If that dies of it, the server
 /// sees the end of its input, at which a sound one exits. To stop the others too, catch the
-/// signal and [close](Child::close) them.
+/// signal and [close](Child::close) them. For the same reason a server cannot prompt on that
+/// terminal. On Unix, a descendant that leaves the group, as a daemon does, is not stopped.
 ///
 /// ```
 /// # #[cfg(unix)] {

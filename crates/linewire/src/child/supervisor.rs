@@ -82,7 +82,7 @@ impl<H: Handler> Supervisor<H> {
         self.restart_at = delay.and_then(|delay| now.checked_add(delay));
         self.link
             .connection
-            .exited(&mut self.link.handler, exit, delay);
+            .exited(&mut self.link.handler, exit, self.restart_at.and(delay));
         if self.restart_at.is_none() {
             self.status.0.exited.set();
         }

@@ -132,6 +132,15 @@ impl<H: Handler> Link<H> {
         {
             self.connection.fail_output(&error);
         }
+        if self.has_hung_up() {
+            self.connection.note_hang_up();
+        }
+    }
+
+    fn has_hung_up(&self) -> bool {
+        self.reader
+            .as_ref()
+            .is_some_and(|reader| reader.0.has_hung_up())
     }
 
     fn can_read(&self) -> bool {
@@ -195,7 +204,7 @@ impl<H: Handler> Task for Link<H> {
     fn notice(&mut self, channel: Channel, hung_up: bool) {
         self.mark_ready(channel);
         match channel {
-            Channel::Input if hung_up => self.connection.note_hang_up(),
+            Channel::Input if hung_up || self.has_hung_up() => self.connection.note_hang_up(),
             Channel::Output if hung_up => {
                 self.connection
                     .fail_output(&io::ErrorKind::BrokenPipe.into());

@@ -5,12 +5,15 @@
 use std::io::{self, IoSlice, Read, Write};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
+use std::time::Duration;
 use std::{mem, thread};
 
 use super::{End, WireReader, WireWriter};
 
 const CHUNK: usize = 64 * 1024;
 const STACK: usize = 256 * 1024;
+/// How often an input that nobody takes is looked at for a hang-up.
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 struct Handover {
@@ -27,6 +30,8 @@ struct State {
     busy: bool,
     /// Why the thread stopped: the end of the input, or an error.
     end: Option<io::Result<()>>,
+    /// The far side of the input has closed, though not all of it has been read.
+    hung_up: bool,
     abandoned: bool,
     waker: Option<Waker>,
 }
@@ -41,6 +46,27 @@ impl Handover {
             .changed
             .wait_while(self.lock(), |s| !s.abandoned && !ready(s));
         state.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A server whose output is full takes no input, but must learn that its client has left.
+    fn wait_for_room(&self, has_hung_up: impl Fn() -> bool) -> MutexGuard<'_, State> {
+        let is_full = |state: &mut State| !state.abandoned && state.chunk.len() >= CHUNK;
+        loop {
+            let waited = self
+                .changed
+                .wait_timeout_while(self.lock(), LOOK_AGAIN, is_full);
+            let (state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+            if !wait.timed_out() {
+                return state;
+            }
+            drop(state);
+            if has_hung_up() {
+                let mut state = self.lock();
+                state.hung_up = true;
+                wake(state);
+                return self.wait_until(|state| state.chunk.len() < CHUNK);
+            }
+        }
     }
 }
 
@@ -63,9 +89,13 @@ fn spawn(name: &str, work: impl FnOnce(&Handover) + Send + 'static) -> io::Resul
     Ok(Box::new(bridge))
 }
 
-pub(crate) fn reader(input: impl Read + Send + 'static) -> io::Result<WireReader> {
-    Ok(WireReader(spawn("linewire-read", |handover| {
-        read_all(input, handover)
+/// `has_hung_up` tells, without reading, whether the far side of `input` has closed.
+pub(crate) fn reader<R: Read + Send + 'static>(
+    input: R,
+    has_hung_up: fn(&R) -> bool,
+) -> io::Result<WireReader> {
+    Ok(WireReader(spawn("linewire-read", move |handover| {
+        read_all(input, has_hung_up, handover)
     })?))
 }
 
@@ -75,23 +105,24 @@ pub(crate) fn writer(output: impl Write + Send + 'static) -> io::Result<WireWrit
     })?))
 }
 
-fn read_all(mut input: impl Read, handover: &Handover) {
+fn read_all<R: Read>(mut input: R, has_hung_up: fn(&R) -> bool, handover: &Handover) {
     let mut buffer = vec![0; CHUNK];
     loop {
         let outcome = match input.read(&mut buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             outcome => outcome,
         };
-        let mut state = handover.wait_until(|state| state.chunk.is_empty());
-        match outcome {
-            Ok(count @ 1..) => state.chunk.extend_from_slice(&buffer[..count]),
-            outcome => state.end = Some(outcome.map(drop)),
-        }
-        let finished = state.abandoned || state.end.is_some();
-        wake(state);
-        if finished {
+        let Ok(count @ 1..) = outcome else {
+            let mut state = handover.lock();
+            (state.end, state.hung_up) = (Some(outcome.map(drop)), true);
+            return wake(state);
+        };
+        let mut state = handover.wait_for_room(|| has_hung_up(&input));
+        if state.abandoned {
             return;
         }
+        state.chunk.extend_from_slice(&buffer[..count]);
+        wake(state);
     }
 }
 
@@ -198,6 +229,10 @@ impl Write for Bridge {
 impl End for Bridge {
     fn set_waker(&mut self, waker: Waker) {
         self.0.lock().waker = Some(waker);
+    }
+
+    fn has_hung_up(&self) -> bool {
+        self.0.lock().hung_up
     }
 }
 

@@ -22,6 +22,11 @@ pub(crate) trait End: Send {
     /// Takes what to wake, if there is no descriptor. One that is always ready ignores it.
     fn set_waker(&mut self, _waker: Waker) {}
 
+    /// Whether the far side is known to have closed, if there is no descriptor to report that.
+    fn has_hung_up(&self) -> bool {
+        false
+    }
+
     /// Asks the OS to carry more at a time, since large lines are passing.
     fn widen(&mut self) {}
 }
@@ -83,7 +88,7 @@ impl Wire {
         output: impl Write + Send + 'static,
     ) -> io::Result<Self> {
         Ok(Self {
-            reader: bridge::reader(input)?,
+            reader: bridge::reader(input, |_| false)?,
             writer: bridge::writer(output)?,
         })
     }

@@ -5,7 +5,7 @@ use std::process::{self, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use linewire::{Request, RpcError, serve_stdio};
+use linewire::{Config, Connection, EventLoop, Request, RpcError, Wire, serve_stdio};
 use serde_json::{Value, json};
 
 use crate::support::{DEADLINE, request};
@@ -40,6 +40,15 @@ fn main() {
     let Ok(role) = env::var(ROLE) else { return };
     match role.as_str() {
         "server" => serve_stdio(serve).unwrap(),
+        "impatient" => {
+            let config = Config::new().flush_timeout(Duration::from_millis(100));
+            let mut event_loop = EventLoop::new().unwrap();
+            event_loop.add(Wire::stdio().unwrap(), Connection::server(config), serve);
+            assert_eq!(
+                event_loop.run().unwrap_err().kind(),
+                io::ErrorKind::TimedOut
+            );
+        }
         "deaf" => {
             serve_stdio(serve).unwrap();
             thread::sleep(2 * DEADLINE);
@@ -80,6 +89,10 @@ fn serve(mut request: Request<'_>) {
         "shout" => {
             io::stderr().write_all(&[b'!'; 256 * 1024]).unwrap();
             request.reply("done");
+        }
+        "flood" => {
+            eprintln!("flooding");
+            request.reply(&"x".repeat(8 << 20));
         }
         "linger" => {
             leave_descendant();

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Output, Stdio};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -141,4 +142,58 @@ fn a_server_whose_stdout_is_closed_exits_with_stdin_open() {
         output.status.success() && output.stderr.is_empty(),
         "{output:?}"
     );
+}
+
+/// Stalls a server's output, writes `pieces` more of 16 KiB, closes its stdin and never reads.
+fn assert_stalled_server_leaves(mut server: Child, mut stdin: impl Write, pieces: usize) {
+    stdin
+        .write_all(request(1, "flood", &json!([])).as_bytes())
+        .unwrap();
+    let mut stderr = BufReader::new(server.stderr.take().unwrap()).lines();
+    assert_eq!(stderr.next().unwrap().unwrap(), "flooding");
+    for _ in 0..pieces {
+        stdin.write_all(&[b'\n'; 16 * 1024]).unwrap();
+        // Read one by one, the last stays in the pipe. The outcome is the same if it does not.
+        thread::sleep(Duration::from_millis(30));
+    }
+    drop(stdin);
+    eventually("the exit", || server.try_wait().unwrap().is_some());
+    assert!(server.wait().unwrap().success());
+}
+
+#[test]
+fn a_stalled_server_sees_its_input_end() {
+    let mut server = piped(fixture::command("impatient"));
+    let stdin = server.stdin.take().unwrap();
+    // Where a thread reads stdin, this fills what that holds, so that it never reaches the end.
+    let pieces = if cfg!(target_os = "linux") { 1 } else { 6 };
+    assert_stalled_server_leaves(server, stdin, pieces);
+}
+
+/// A named pipe is read by a thread on Linux too.
+#[cfg(unix)]
+#[test]
+fn a_stalled_server_sees_a_named_pipe_end() {
+    for pieces in [0, 6] {
+        let scratch = Scratch::new("named");
+        let path = scratch.0.join("pipe");
+        assert!(
+            Command::new("mkfifo")
+                .arg(&path)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let (reader, stdin) = thread::scope(|scope| {
+            let reader = scope.spawn(|| File::open(&path).unwrap());
+            let stdin = File::options().write(true).open(&path).unwrap();
+            (reader.join().unwrap(), stdin)
+        });
+        let mut server = fixture::command("impatient");
+        server
+            .stdin(reader)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        assert_stalled_server_leaves(server.spawn().unwrap(), stdin, pieces);
+    }
 }

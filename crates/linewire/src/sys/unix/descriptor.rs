@@ -18,7 +18,7 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::{Errno, ioctl_fionbio, read, write, writev};
 use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, sendmsg, shutdown};
@@ -98,7 +98,7 @@ pub(super) fn shared_writer(fd: OwnedFd) -> io::Result<WireWriter> {
 fn reader(choice: Choice) -> io::Result<WireReader> {
     match choice {
         Ok(direct) => Ok(WireReader(Box::new(direct))),
-        Err(fd) => bridge::reader(Blocking(fd)),
+        Err(fd) => bridge::reader(Blocking(fd), Blocking::has_hung_up),
     }
 }
 
@@ -252,6 +252,12 @@ impl<Fd: AsFd> Blocking<Fd> {
                 outcome => return Ok(outcome?),
             }
         }
+    }
+
+    fn has_hung_up(&self) -> bool {
+        let mut polled = [PollFd::new(&self.0, PollFlags::IN)];
+        poll(&mut polled, Some(&Timespec::default())).is_ok()
+            && polled[0].revents().contains(PollFlags::HUP)
     }
 
     fn wait(&self, ready: PollFlags) -> io::Result<()> {

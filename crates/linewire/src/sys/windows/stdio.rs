@@ -11,6 +11,10 @@ use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, IntoRawHandle};
 
+use windows_sys::Wdk::Storage::FileSystem::{
+    FILE_PIPE_CLOSING_STATE, FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation,
+    NtQueryInformationFile,
+};
 use windows_sys::Win32::Foundation::{
     CompareObjectHandles, HANDLE_FLAG_INHERIT, HANDLE_FLAG_PROTECT_FROM_CLOSE, SetHandleInformation,
 };
@@ -20,6 +24,7 @@ use windows_sys::Win32::System::Console::{
 
 use super::check;
 use crate::Wire;
+use crate::wire::bridge;
 
 pub(crate) fn take_stdio() -> io::Result<Wire> {
     let null = File::options().read(true).write(true).open(r"\\.\NUL")?;
@@ -35,7 +40,27 @@ pub(crate) fn take_stdio() -> io::Result<Wire> {
     redirect(0, STD_INPUT_HANDLE, &null)?;
     let prints = if is_merged { &null } else { &errors };
     redirect(1, STD_OUTPUT_HANDLE, prints)?;
-    Wire::from_blocking(input, output)
+    Ok(Wire {
+        reader: bridge::reader(input, has_hung_up)?,
+        writer: bridge::writer(output)?,
+    })
+}
+
+/// Whether it is a pipe that still holds input, but has no writer left.
+fn has_hung_up(input: &File) -> bool {
+    let mut pipe = FILE_PIPE_LOCAL_INFORMATION::default();
+    // SAFETY: the handle is open, `pipe` has the type and the size that the class needs, and this
+    // call is complete when it returns, whatever the handle's mode.
+    let status = unsafe {
+        NtQueryInformationFile(
+            input.as_raw_handle(),
+            &mut Default::default(),
+            (&raw mut pipe).cast(),
+            size_of_val(&pipe) as u32,
+            FilePipeLocalInformation,
+        )
+    };
+    status == 0 && pipe.NamedPipeState == FILE_PIPE_CLOSING_STATE
 }
 
 /// A handle that is not inherited. A program without a console may lack a stream altogether.

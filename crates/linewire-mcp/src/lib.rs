@@ -47,3 +47,9 @@ pub use crate::types::{
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Runs the snippets of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/server.md")]
+#[doc = include_str!("../../../docs/client.md")]
+struct Manual;

@@ -78,7 +78,7 @@ impl Handshake<'_> {
             (Probed::Silent, None) => Err(Error::Timeout),
             (Probed::Silent, Some(revision)) => match self.initialize(revision) {
                 // It may be a modern server that was only slow to start.
-                Err(refusal @ Error::Rpc(_)) => match self.probe(modern, patience)? {
+                Err(refusal @ Error::Rpc(_)) => match self.probe(modern, None)? {
                     Probed::Modern(session) => Ok(*session),
                     _ => Err(refusal),
                 },

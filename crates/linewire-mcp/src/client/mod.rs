@@ -240,6 +240,7 @@ impl Client {
     /// Closes the connection, for every clone. If this client launched the server, it blocks until
     /// the process tree is gone, and says how the server ended.
     pub fn close(&self) -> Option<Exit> {
+        self.shared().end_run(&Error::CLOSED, true);
         self.0.link.peer().close();
         self.process()?.stop();
         self.process()?.wait(Duration::MAX)

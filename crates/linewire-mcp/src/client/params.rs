@@ -1,7 +1,5 @@
 //! A request's params, which take their final form only once the revision is known.
 
-use std::borrow::Cow;
-
 use linewire::{Decoder, EncodeError, Payload, Raw};
 use serde::de::DeserializeOwned;
 use serde::ser::{Error as _, SerializeMap};
@@ -10,11 +8,12 @@ use serde_json::Value;
 
 use super::Error;
 use crate::revision::meta;
-use crate::types::Object;
+use crate::types::{Members, Object, split_meta};
 
 #[derive(Clone, Default)]
 pub(super) struct Params {
-    members: Vec<(Cow<'static, str>, Value)>,
+    verbatim: Members,
+    members: Vec<(&'static str, Value)>,
     arguments: Option<Payload>,
     pub meta: Object,
 }
@@ -26,8 +25,9 @@ impl Params {
     }
 
     pub fn set(&mut self, key: &'static str, value: impl Into<Value>) {
-        self.members.retain(|(known, _)| known != key);
-        self.members.push((key.into(), value.into()));
+        self.verbatim.retain(|(known, _)| known != key);
+        self.members.retain(|(known, _)| *known != key);
+        self.members.push((key, value.into()));
     }
 
     pub fn with_arguments(self, arguments: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
@@ -41,35 +41,21 @@ impl Params {
                 ..self
             })
         } else {
-            Err(unencodable("arguments must be a JSON object"))
+            Err(
+                linewire::Error::from(EncodeError::custom("arguments must be a JSON object"))
+                    .into(),
+            )
         }
     }
 
     pub fn from_any(params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        let mut members = match serde_json::to_value(params).map_err(unencodable)? {
-            Value::Object(members) => members,
-            Value::Null => Object::new(),
-            _ => return Err(unencodable("params must be a JSON object")),
-        };
-        let meta = match members.remove("_meta") {
-            Some(Value::Object(meta)) => meta,
-            None | Some(Value::Null) => Object::new(),
-            Some(_) => return Err(unencodable("params._meta must be a JSON object")),
-        };
-        let members = members
-            .into_iter()
-            .map(|(key, value)| (key.into(), value))
-            .collect();
+        let (verbatim, meta) = split_meta(params).map_err(linewire::Error::from)?;
         Ok(Self {
-            members,
-            arguments: None,
+            verbatim,
             meta,
+            ..Self::default()
         })
     }
-}
-
-fn unencodable(cause: impl std::fmt::Display) -> Error {
-    linewire::Error::from(EncodeError::custom(cause)).into()
 }
 
 /// What a modern request says in its `_meta`, whole and by member.
@@ -97,11 +83,15 @@ pub(super) struct Outgoing<'a> {
 impl Serialize for Outgoing<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let Params {
+            verbatim,
             members,
             arguments,
             meta,
         } = self.params;
         let mut map = to.serialize_map(None)?;
+        for (key, value) in verbatim {
+            map.serialize_entry(key, value)?;
+        }
         for (key, value) in members {
             map.serialize_entry(key, value)?;
         }

@@ -163,15 +163,12 @@ impl Shared {
             Err(Error::Exited(_) | Error::Connection(linewire::Error::Closed)) => return,
             Err(error) => return self.give_up(run, &error),
         };
-        let renewed = self.subscriptions.renew(self, &session);
+        self.subscriptions.renew(self, &session);
         self.update(|state| {
             if state.run == run {
                 (state.session, state.ready) = (Some(session), true);
             }
         });
-        renewed
-            .iter()
-            .for_each(|feed| feed.push(crate::Change::Missed));
     }
 
     fn give_up(&self, run: u32, error: &Error) {
@@ -181,7 +178,7 @@ impl Shared {
         }
     }
 
-    fn end_run(&self, error: &Error, for_good: bool) {
+    pub fn end_run(&self, error: &Error, for_good: bool) {
         self.update(|state| {
             if !state.ended {
                 (state.run, state.ready) = (state.run + 1, false);

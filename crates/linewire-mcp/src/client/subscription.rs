@@ -107,7 +107,7 @@ impl fmt::Debug for Subscription {
 }
 
 /// The side of a subscription that the loop fills.
-pub(super) struct Feed {
+struct Feed {
     filter: Filter,
     state: Mutex<FeedState>,
 }
@@ -200,7 +200,7 @@ impl Feed {
         wakers.into_iter().for_each(Waker::wake);
     }
 
-    pub fn push(&self, change: Change) {
+    fn push(&self, change: Change) {
         self.update(|state| {
             if state.ended.is_some() || state.unread.contains(&change) {
                 return;
@@ -267,19 +267,17 @@ impl Subscriptions {
         }
     }
 
-    /// Sends every subscription to a restarted server, and returns those that it took.
-    pub fn renew(&self, shared: &Shared, session: &Session) -> Vec<Arc<Feed>> {
+    /// Sends every subscription to a restarted server.
+    pub fn renew(&self, shared: &Shared, session: &Session) {
         let mut feeds = self.all();
         feeds.retain(|feed| lock(&feed.state).ended.is_none());
-        feeds.retain(|feed| match feed.establish(shared, session) {
-            Ok(()) => true,
-            Err(Error::Exited(_)) => false,
-            Err(error) => {
-                feed.end(error);
-                false
+        for feed in feeds {
+            match feed.establish(shared, session) {
+                Ok(()) => feed.push(Change::Missed),
+                Err(Error::Exited(_)) => return,
+                Err(error) => feed.end(error),
             }
-        });
-        feeds
+        }
     }
 
     pub fn end_all(&self, error: &Error) {

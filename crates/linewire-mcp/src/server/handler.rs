@@ -159,7 +159,7 @@ impl ServerHandler {
             },
             ("resources/read", _) => {
                 let catalog = Arc::clone(catalog);
-                let run = Run::Blocking(Arc::new(move |_, cx| catalog.read(&cx)));
+                let run = Run::Blocking(Arc::new(move |_, cx| Ok(catalog.read(&cx)?.into())));
                 self.defer(request, revision, Kind::Read, run);
             }
             ("server/discover", true) => self.discover(request, revision),

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use linewire::{DecodeError, Kernel, Payload, Raw, Responder, RpcError};
 use serde::de::DeserializeOwned;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use super::context::{Answers, Facts};
@@ -15,7 +16,7 @@ use super::era::{Uncached, quote, string};
 use super::reply::Reason;
 use super::{Context, Failure, Server, Task};
 use crate::revision::{code, meta};
-use crate::types::{Object, Shaped};
+use crate::types::{Members, Object, Shaped};
 use crate::{InputRequest, InputRequired, Revision, ToolResult};
 
 /// How often a handler may ask a legacy client for input within one request.
@@ -23,13 +24,44 @@ const MAX_ROUNDS: u8 = 32;
 /// How long a legacy client has to answer a question, which may wait for a person.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 
-type Outcome = Result<Object, Failure>;
+type Outcome = Result<Output, Failure>;
 type Running = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 type Handler<T> = Arc<dyn Fn(Arguments<'_>, Context) -> Result<T, Failure> + Send + Sync>;
 
+/// A handler's result.
+pub(super) struct Output {
+    /// What a raw handler wrote. It wins over a member of the same name below.
+    pub verbatim: Members,
+    pub members: Object,
+}
+
+impl From<Object> for Output {
+    fn from(members: Object) -> Self {
+        Self {
+            verbatim: Members::new(),
+            members,
+        }
+    }
+}
+
+impl Serialize for Output {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        for (key, value) in &self.verbatim {
+            map.serialize_entry(key, value)?;
+        }
+        for (key, value) in &self.members {
+            if !self.verbatim.iter().any(|(taken, _)| taken == key) {
+                map.serialize_entry(key, value)?;
+            }
+        }
+        map.end()
+    }
+}
+
 #[derive(Clone)]
 pub(super) enum Run {
-    Blocking(Handler<Object>),
+    Blocking(Handler<Output>),
     Async(Handler<Running>),
 }
 
@@ -203,7 +235,11 @@ impl Job {
         }
     }
 
-    fn reply(self, responder: Responder, mut result: Object) {
+    fn reply(self, responder: Responder, output: Output) {
+        let Output {
+            verbatim,
+            members: mut result,
+        } = output;
         if self.revision.is_modern()
             && matches!(self.kind, Kind::Read | Kind::Method { cacheable: true })
         {
@@ -215,13 +251,14 @@ impl Job {
             result.entry("ttlMs").or_insert(ttl_ms.into());
             result.entry("cacheScope").or_insert(cache_scope.into());
         }
-        responder.reply(&completed(result, self.revision, &self.server));
+        let members = completed(result, self.revision, &self.server);
+        responder.reply(&Output { verbatim, members });
     }
 
     fn fail(self, responder: Responder, text: String) {
         if self.kind == Kind::Tool {
             let result = ToolResult::error(text).shape(self.revision);
-            self.reply(responder, result);
+            self.reply(responder, result.into());
         } else {
             responder.fail(RpcError::internal(text));
         }

@@ -7,14 +7,13 @@ use linewire::{DecodeError, Kernel, Notification, Raw, RpcError};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::catalog::ToolHandler;
-use super::job::{Arguments, Run};
+use super::job::{Arguments, Output, Run};
 use super::strings::from_strings;
 use super::template::Template;
 use super::{Context, Failure, InlineCall, IntoReply, Server};
-use crate::types::{Object, Shaped, takes_nothing};
+use crate::types::{Shaped, object, split_meta, takes_nothing};
 use crate::{
     Change, Prompt, PromptResult, Resource, ResourceContents, ResourceTemplate, Tool, ToolResult,
 };
@@ -23,7 +22,7 @@ impl Server {
     /// Adds a tool that runs on the [pool](Self::workers), where it may block. It replaces any tool
     /// of that name.
     ///
-    /// `A` is a struct of the arguments, `()` for none, or a [`Value`] for any. The input schema
+    /// `A` is a struct of the arguments, `()` for none, or a [`Value`](serde_json::Value) for any. The input schema
     /// is derived from it, with its doc comments as descriptions. [`IntoReply`] lists what `handler`
     /// may return.
     ///
@@ -43,7 +42,8 @@ impl Server {
             let revision = cx.revision();
             Ok(handler(tool_arguments(arguments, nothing)?, cx)
                 .into_reply()?
-                .shape(revision))
+                .shape(revision)
+                .into())
         }));
         self.add_tool(with_schemas::<A, R>(tool), ToolHandler::Job(run))
     }
@@ -67,7 +67,7 @@ impl Server {
             let revision = cx.revision();
             let future = handler(tool_arguments(arguments, nothing)?, cx);
             Ok(Box::pin(async move {
-                Ok(future.await.into_reply()?.shape(revision))
+                Ok(future.await.into_reply()?.shape(revision).into())
             }))
         }));
         self.add_tool(with_schemas::<A, F::Output>(tool), ToolHandler::Job(run))
@@ -198,7 +198,8 @@ impl Server {
             let revision = cx.revision();
             Ok(handler(prompt_arguments(arguments, nothing)?, cx)
                 .into_reply()?
-                .shape(revision))
+                .shape(revision)
+                .into())
         }));
         let (name, prompt) = (prompt.name().to_owned(), prompt.or_arguments_of::<A>());
         self.edit(|catalog| catalog.prompts.insert(&name, prompt, run));
@@ -225,11 +226,13 @@ impl Server {
     ) -> Self {
         let run = Run::Blocking(Arc::new(move |params, cx| {
             let params = params.decode().map_err(RpcError::from)?;
-            match serde_json::to_value(handler(params, cx)?)? {
-                Value::Object(result) => Ok(result),
-                Value::Null => Ok(Object::new()),
-                _ => Err("the handler's result is not a JSON object".into()),
-            }
+            let (verbatim, meta) = split_meta(&handler(params, cx)?)
+                .map_err(|error| format!("the result could not be encoded: {error}"))?;
+            let members = (!meta.is_empty()).then(|| object([("_meta", meta.into())]));
+            Ok(Output {
+                verbatim,
+                members: members.unwrap_or_default(),
+            })
         }));
         self.edit(|catalog| catalog.methods.insert(method.to_owned(), run));
         self.clone()

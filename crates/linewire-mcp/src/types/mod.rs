@@ -3,6 +3,7 @@
 mod content;
 mod input;
 mod listing;
+mod members;
 mod object;
 mod results;
 mod schema;
@@ -14,5 +15,6 @@ pub use listing::{Hint, Implementation, Prompt, Resource, ResourceTemplate, Tool
 pub use results::{PromptMessage, PromptResult, Role, ToolResult};
 pub use subscription::{Change, Filter};
 
+pub(crate) use members::{Members, split_meta};
 pub(crate) use object::{Object, Shaped, object};
 pub(crate) use schema::{output_schema, takes_nothing};

@@ -1,0 +1,153 @@
+//! The example programs, as real processes.
+
+use std::path::Path;
+use std::process::Command;
+
+use linewire::Launch;
+use linewire_mcp::Client;
+use serde_json::json;
+
+/// `cargo test` builds the examples beside the tests, unless it is asked for one test binary.
+fn launch(name: &str, arguments: &[&Path]) -> Option<Client> {
+    let file = format!("../examples/{name}{}", std::env::consts::EXE_SUFFIX);
+    let program = std::env::current_exe()
+        .unwrap()
+        .parent()
+        .unwrap()
+        .join(file);
+    if !program.exists() {
+        crate::skip(&format!("the example `{name}`, which has not been built"));
+        return None;
+    }
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Some(
+        Client::builder("test", "1")
+            .probe_timeout(crate::PATIENCE)
+            .launch(&Launch::new(command))
+            .unwrap(),
+    )
+}
+
+#[test]
+fn hello_greets_in_at_most_twenty_lines() {
+    assert!(include_str!("../../examples/hello.rs").lines().count() <= 20);
+    let Some(client) = launch("hello", &[]) else {
+        return;
+    };
+    assert_eq!(
+        client
+            .call_tool("greet", &json!({"name": "Ada"}))
+            .wait()
+            .unwrap()
+            .text(),
+        "Hello, Ada!"
+    );
+    assert!(client.close().unwrap().status().unwrap().success());
+}
+
+#[test]
+fn search_finds_lines_and_reads_files() {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir(root.path().join("sub dir")).unwrap();
+    std::fs::write(root.path().join("sub dir/é.txt"), "one\r\na Needle\r\n").unwrap();
+    std::fs::write(root.path().join("binary"), b"needle\0\xff").unwrap();
+    std::fs::write(root.path().join("huge"), vec![b'n'; (4 << 20) + 1]).unwrap();
+    std::fs::write(root.path().join("many"), "hay\n".repeat(1001)).unwrap();
+    let Some(client) = launch("search", &[root.path()]) else {
+        return;
+    };
+
+    let (report, reports) = std::sync::mpsc::channel();
+    let call = client.call_tool("search", &json!({"text": "needle", "ignore_case": true}));
+    let found = call
+        .on_progress(move |progress| report.send(progress).unwrap())
+        .wait()
+        .unwrap();
+    let matches = json!([{"path": "sub dir/é.txt", "line": 2, "text": "a Needle"}]);
+    assert_eq!(
+        found.structured(),
+        Some(&json!({"matches": matches, "truncated": false, "skipped": 1}))
+    );
+    assert!(reports.try_recv().is_ok());
+    let found = client
+        .call_tool("search", &json!({"text": "hay"}))
+        .wait()
+        .unwrap();
+    assert_eq!(found.structured().unwrap()["truncated"], true);
+
+    let read = |uri| client.read_resource(uri).wait().unwrap().remove(0);
+    assert_eq!(
+        read("search:///").as_text(),
+        Some("binary\nhuge\nmany\nsub dir/\n")
+    );
+    assert_eq!(
+        read("search:///sub%20dir/%C3%A9.txt").as_text(),
+        Some("one\r\na Needle\r\n")
+    );
+    assert_eq!(
+        read("search:///binary").to_bytes().unwrap(),
+        b"needle\0\xff"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn search_cannot_leave_its_root() {
+    use std::os::unix::fs::symlink;
+    let outside = tempfile::tempdir().unwrap();
+    let (root, secret) = (outside.path().join("root"), outside.path().join("secret"));
+    std::fs::create_dir(&root).unwrap();
+    std::fs::write(&secret, "hidden words").unwrap();
+    std::fs::write(root.join("open"), "plain words").unwrap();
+    symlink(&secret, root.join("absolute")).unwrap();
+    symlink("../secret", root.join("relative")).unwrap();
+    symlink("..", root.join("up")).unwrap();
+    symlink(".", root.join("loop")).unwrap();
+    let Some(client) = launch("search", &[&root]) else {
+        return;
+    };
+
+    let read = |path: &str| {
+        client
+            .call_tool("read", &json!({"path": path}))
+            .wait()
+            .unwrap()
+    };
+    assert_eq!(read("loop/open").text(), "plain words");
+    for path in [
+        "../secret",
+        secret.to_str().unwrap(),
+        "absolute",
+        "relative",
+        "up/secret",
+        "loop/../secret",
+    ] {
+        assert!(read(path).is_error(), "{path}");
+        for path in [
+            path.to_owned(),
+            path.replace('/', "%2F").replace('.', "%2E"),
+        ] {
+            assert!(
+                client
+                    .read_resource(&format!("search:///{path}"))
+                    .wait()
+                    .is_err(),
+                "{path}"
+            );
+        }
+    }
+    let search = |under: &str| {
+        client
+            .call_tool("search", &json!({"text": "words", "under": under}))
+            .wait()
+            .unwrap()
+    };
+    assert_eq!(
+        search("").structured().unwrap()["matches"],
+        json!([{"path": "open", "line": 1, "text": "plain words"}])
+    );
+    for under in ["..", "up", outside.path().to_str().unwrap()] {
+        assert!(search(under).is_error(), "{under}");
+    }
+}

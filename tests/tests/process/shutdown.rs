@@ -107,6 +107,28 @@ fn c6_what_a_server_leaves_behind_at_its_exit_is_removed() {
 }
 
 #[test]
+fn c6_it_is_removed_at_once_also_if_the_pipes_closed_before_the_exit() {
+    let steps = ["close-stdout", "spawn=1", "hang", "drain", "exit=3"];
+    let child = launch(&steps)
+        .shutdown_waits(NEVER, SOON)
+        .start(())
+        .unwrap();
+    assert_eq!(code(&child.process().wait(PATIENCE).unwrap()), Some(3));
+}
+
+#[test]
+fn c6_a_descendant_may_outlast_its_parent_within_the_first_wait() {
+    let steps = ["spawn=3", "drain", "sleep=100", "log=saved", "drain"];
+    let child = launch(&steps)
+        .shutdown_waits(PATIENCE / 4, SOON)
+        .start(())
+        .unwrap();
+    child.process().stop();
+    assert_eq!(code(&child.process().wait(PATIENCE).unwrap()), Some(0));
+    assert_eq!(child.process().stderr_tail(), "saved\n");
+}
+
+#[test]
 fn c6_a_raw_process_is_stopped_in_the_same_way() {
     let (wire, process) = wrapped(&STUBBORN)
         .shutdown_waits(SOON, SOON)

@@ -44,6 +44,8 @@ pub(super) struct Run {
     tail_limit: usize,
     stage: Stage,
     stage_end: Option<Instant>,
+    /// Its owner asked for the shutdown, so descendants get the whole wait to leave too.
+    is_dismissed: bool,
     exit_wait: Duration,
     terminate_wait: Duration,
 }
@@ -72,6 +74,7 @@ impl Run {
             tail_limit: launch.tail_limit,
             stage: Stage::Running,
             stage_end: None,
+            is_dismissed: false,
             exit_wait: launch.exit_wait,
             terminate_wait: launch.terminate_wait,
         }
@@ -118,9 +121,8 @@ impl Run {
         self.has_exited = true;
         watcher.unwatch(self.tree.exit_signal());
         self.read_stderr(LAST_WORDS, watcher);
-        if self.stage == Stage::Running {
+        if !self.is_dismissed && !self.is_signalled() {
             // What it left behind serves nobody.
-            self.stage = Stage::Asked;
             self.escalate(now);
         }
         let mut state = self.status.lock();
@@ -130,6 +132,12 @@ impl Run {
             stderr_tail: state.stderr_text().into(),
         };
         state.exit.clone()
+    }
+
+    /// Starts the shutdown that its owner has asked for.
+    pub(super) fn dismiss(&mut self, now: Instant) {
+        self.is_dismissed = true;
+        self.ask_to_stop(now);
     }
 
     /// Starts the wait that ends in SIGTERM.

@@ -57,8 +57,10 @@ impl<H: Handler> Supervisor<H> {
     fn drive_run(&mut self, watcher: &Watcher<'_>, now: Instant) {
         let Some(run) = &mut self.run else { return };
         let connection = &self.link.connection;
-        // A server that has closed either pipe is of no more use.
-        if self.stopping || connection.is_input_finished() || connection.is_output_finished() {
+        if self.stopping {
+            run.dismiss(now);
+        } else if connection.is_input_finished() || connection.is_output_finished() {
+            // A server that has closed either pipe is of no more use.
             run.ask_to_stop(now);
         }
         let exit = run.drive(watcher, now);
@@ -173,7 +175,7 @@ impl Task for Minder {
     fn drive(&mut self, watcher: &Watcher<'_>) -> Next {
         let now = Instant::now();
         if is_stop_requested(&self.status.0, watcher) {
-            self.run.ask_to_stop(now);
+            self.run.dismiss(now);
         }
         if self.run.drive(watcher, now).is_some() {
             self.status.0.exited.set();

@@ -24,7 +24,8 @@ pub(super) fn explain<'a>(
     invalid: Invalid<'a>,
 ) -> Invalid<'a> {
     let cursor = Cursor::new(line, start);
-    if !invalid.cause.is_syntax() || starts_as_message(cursor) {
+    if !invalid.cause.is_syntax() || invalid.intent != Intent::Unknown || starts_as_message(cursor)
+    {
         return invalid;
     }
     let content = line[start..].trim_ascii_end();
@@ -45,7 +46,7 @@ pub(super) fn explain<'a>(
     }
     let mut cursor = cursor;
     match line[start] {
-        b'{' | b'[' if invalid.cause == Cause::Torn || invalid.intent != Intent::Unknown => invalid,
+        b'{' | b'[' if invalid.cause == Cause::Torn => invalid,
         b'{' | b'[' => Cause::NotJson.at(start),
         _ if cursor.value(parser.kernel).is_ok() && cursor.finish().is_ok() => {
             Cause::NotAnObject.at(start)

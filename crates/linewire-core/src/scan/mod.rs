@@ -7,6 +7,8 @@ pub(crate) mod escape;
 pub(crate) mod grammar;
 pub(crate) mod skip;
 pub(crate) mod string;
+#[cfg(test)]
+mod tests;
 pub(crate) mod utf8;
 
 /// The bits up to and including the lowest one of `mask`; all of them if it has none.

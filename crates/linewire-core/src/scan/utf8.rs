@@ -61,7 +61,7 @@ pub(crate) fn check(kernel: Kernel, bytes: &[u8]) -> Result<&str, usize> {
     core::str::from_utf8(bytes).map_err(|error| error.valid_up_to())
 }
 
-struct Prove<'a>(&'a [u8]);
+pub(super) struct Prove<'a>(pub(super) &'a [u8]);
 
 impl Task for Prove<'_> {
     type Output = bool;

@@ -1,0 +1,253 @@
+//! The encoder writes one valid line, or nothing.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use linewire_core::{Encoder, ErrorId, Id, Json, Kernel, Raw, SliceSink};
+use serde::ser::{Error as _, SerializeMap, SerializeSeq};
+use serde::{Serialize, Serializer};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::support::{TightSink, encode};
+
+fn id() -> Id<'static> {
+    Id::parse("1.0").unwrap()
+}
+
+#[test]
+fn each_kind_of_message_is_one_line() {
+    let (encoder, sink) = (Encoder::default(), &mut TightSink::default());
+    encoder.request(sink, id(), "a\"", &[1]).unwrap();
+    encoder.request(sink, id(), "b", &()).unwrap();
+    encoder.notification(sink, "c", &json!({})).unwrap();
+    encoder
+        .notification(sink, "d", &Json::parse("null").unwrap())
+        .unwrap();
+    encoder.result(sink, id(), &()).unwrap();
+    for id in [ErrorId::Known(id()), ErrorId::Null, ErrorId::Absent] {
+        encoder.error(sink, id, &json!({ "code": 1 })).unwrap();
+    }
+    for scalar in [json!(1), json!("null"), json!(true)] {
+        let error = encoder.notification(sink, "e", &scalar).unwrap_err();
+        assert_eq!(error.to_string(), "params must be an object or an array");
+    }
+    let expected = r#"{"jsonrpc":"2.0","id":1.0,"method":"a\"","params":[1]}
+{"jsonrpc":"2.0","id":1.0,"method":"b"}
+{"jsonrpc":"2.0","method":"c","params":{}}
+{"jsonrpc":"2.0","method":"d"}
+{"jsonrpc":"2.0","id":1.0,"result":null}
+{"jsonrpc":"2.0","id":1.0,"error":{"code":1}}
+{"jsonrpc":"2.0","id":null,"error":{"code":1}}
+{"jsonrpc":"2.0","error":{"code":1}}
+"#;
+    assert_eq!(sink.text(), expected);
+}
+
+#[track_caller]
+fn assert_as_serde_json(value: impl Serialize) {
+    assert_eq!(encode(&value).ok(), serde_json::to_string(&value).ok());
+}
+
+#[test]
+fn all_of_serdes_data_model_is_written_as_serde_json_writes_it() {
+    #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+    enum Variant {
+        Unit,
+        #[serde(rename = "new\"type")]
+        Newtype(u8),
+        Tuple(u8, char),
+        Struct {
+            #[serde(rename = "a\nkey that is longer than most keys")]
+            field: Option<()>,
+        },
+    }
+    #[derive(Serialize)]
+    struct Unit;
+    #[derive(Serialize)]
+    struct Pair(u8, Unit);
+    #[derive(Serialize)]
+    struct Empty {}
+    struct Bytes;
+    impl Serialize for Bytes {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.serialize_bytes(b"\0a")
+        }
+    }
+
+    let variants = || {
+        [
+            Variant::Unit,
+            Variant::Newtype(1),
+            Variant::Tuple(2, '\n'),
+            Variant::Struct { field: None },
+        ]
+    };
+    assert_as_serde_json((
+        variants(),
+        Pair(1, Unit),
+        Empty {},
+        Bytes,
+        [0u8; 0],
+        Some(true),
+    ));
+    assert_as_serde_json((
+        i8::MIN,
+        i16::MIN,
+        i32::MIN,
+        i64::MIN,
+        i128::MIN,
+        u16::MAX,
+        u32::MAX,
+        u64::MAX,
+        u128::MAX,
+    ));
+    assert_as_serde_json((0.1f32, -0.0, 1e300, f64::NAN, f32::INFINITY));
+    assert_as_serde_json(format_args!("{}\n{}", "\"", 1));
+    assert_as_serde_json((
+        BTreeMap::from([(-1, 1), (2, 2)]),
+        BTreeMap::from([(true, 1)]),
+        BTreeMap::from([('"', 1)]),
+    ));
+    for variant in variants() {
+        assert_as_serde_json(BTreeMap::from([(variant, 1)]));
+    }
+    assert_as_serde_json(BTreeMap::from([((), 1)]));
+    assert_as_serde_json(BTreeMap::from([([1], 1)]));
+}
+
+#[test]
+fn s13_every_character_is_escaped_at_every_offset() {
+    for character in ('\0'..='\u{80}').chain(['\u{2028}', '🚚']) {
+        for offset in 0..70 {
+            assert_as_serde_json(format!(
+                "{}{character}{}",
+                "a".repeat(offset),
+                "b".repeat(offset % 3 * 40)
+            ));
+        }
+        assert_as_serde_json(character.to_string().repeat(5000));
+    }
+}
+
+#[test]
+fn s13_raw_json_loses_its_line_breaks() {
+    let pretty = "{\r\n \"a\":\r[1,\n\"\\n\"]\n}";
+    let flat = r#"{ "a":[1,"\n"]}"#;
+    let raw = Raw::new(pretty, Kernel::detect());
+    assert_eq!(encode(&raw).unwrap(), flat);
+    assert_eq!(encode(&raw.to_json_unchecked()).unwrap(), flat);
+    assert_eq!(
+        encode(&serde_json::from_str::<&RawValue>(pretty).unwrap()).unwrap(),
+        flat
+    );
+}
+
+#[test]
+fn e8_malformed_json_is_written_only_when_taken_unchecked() {
+    let raw = Raw::new("[\"\n\",]", Kernel::detect());
+    assert!(
+        encode(&[raw])
+            .unwrap_err()
+            .to_string()
+            .contains("at byte 2")
+    );
+    assert_eq!(encode(&raw.to_json_unchecked()).unwrap(), "[\"\",]");
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Unruly {
+    Fails,
+    Panics,
+    IgnoresAnError,
+    CatchesAPanic,
+    KeyWithoutValue,
+    ValueWithoutKey,
+    TwoKeys,
+    DisplayFails,
+}
+
+impl std::fmt::Display for Unruly {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("half").and(Err(std::fmt::Error))
+    }
+}
+
+impl Serialize for Unruly {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Fails => Err(S::Error::custom("é".repeat(100))),
+            Self::Panics => std::panic::resume_unwind(Box::new(())),
+            Self::DisplayFails => serializer.collect_str(self),
+            Self::IgnoresAnError | Self::CatchesAPanic => {
+                let inner = if matches!(self, Self::CatchesAPanic) {
+                    Self::Panics
+                } else {
+                    Self::Fails
+                };
+                let mut list = serializer.serialize_seq(None)?;
+                let _ = catch_unwind(AssertUnwindSafe(|| list.serialize_element(&[inner])));
+                let _ = list.serialize_element(&1);
+                list.end()
+            }
+            Self::KeyWithoutValue | Self::ValueWithoutKey | Self::TwoKeys => {
+                let mut map = serializer.serialize_map(None)?;
+                let _ = match self {
+                    Self::ValueWithoutKey => map.serialize_value(&1),
+                    Self::TwoKeys => map
+                        .serialize_key("a")
+                        .and_then(|()| map.serialize_entry("b", &1)),
+                    _ => map.serialize_key("a"),
+                };
+                map.end()
+            }
+        }
+    }
+}
+
+#[test]
+fn s13_a_value_that_fails_halfway_writes_nothing() {
+    use Unruly::*;
+    let (encoder, mut sink) = (Encoder::default(), TightSink::default());
+    encoder.result(&mut sink, id(), &1).unwrap();
+    let before = sink.text().to_owned();
+    for unruly in [
+        Fails,
+        Panics,
+        IgnoresAnError,
+        CatchesAPanic,
+        KeyWithoutValue,
+        ValueWithoutKey,
+        TwoKeys,
+        DisplayFails,
+    ] {
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            encoder.result(&mut sink, id(), &("text", unruly))
+        }));
+        assert_eq!(outcome.is_err(), matches!(unruly, Panics));
+        assert!(!matches!(outcome, Ok(Ok(()))), "{unruly:?}");
+        assert_eq!(sink.text(), before, "{unruly:?}");
+    }
+    assert_eq!(encode(&Fails).unwrap_err().to_string(), "é".repeat(59));
+}
+
+#[test]
+fn a_fixed_sink_takes_a_line_exactly_when_it_fits() {
+    let value = ("a\u{1}\"é".repeat(60), Json::parse("[1,\n2]").unwrap(), 12);
+    let line = format!(
+        "{{\"jsonrpc\":\"2.0\",\"id\":1.0,\"result\":{}}}\n",
+        encode(&value).unwrap()
+    );
+    for kernel in Kernel::available() {
+        for capacity in 0..line.len() + 500 {
+            let mut buffer = vec![0; capacity];
+            let mut sink = SliceSink::new(&mut buffer);
+            match Encoder::new(kernel).result(&mut sink, id(), &value) {
+                Ok(()) => assert_eq!(sink.written(), line.as_bytes()),
+                Err(error) => {
+                    assert!(error.is_full() && capacity < line.len() && sink.written().is_empty())
+                }
+            }
+        }
+    }
+}

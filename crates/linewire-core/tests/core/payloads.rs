@@ -1,0 +1,119 @@
+//! Reading parts of a payload.
+
+use linewire_core::{Json, Kernel, Raw};
+use serde_json::json;
+
+fn raw(text: &str) -> Raw<'_> {
+    Raw::new(text, Kernel::detect())
+}
+
+#[test]
+fn members_are_found_by_what_their_keys_mean() {
+    let object = raw(r#" { "a" : {"b":1} , "\u0062":"x\n", "c\"":null, "z":1, "z":2 } "#);
+    let found = object.get_many(["a", "b", "c\"", "d", "a"]).unwrap();
+    let expected = [
+        Some(r#"{"b":1}"#),
+        Some(r#""x\n""#),
+        Some("null"),
+        None,
+        Some(r#"{"b":1}"#),
+    ];
+    assert_eq!(found.map(|value| value.map(|value| value.text())), expected);
+    assert_eq!(raw("{}").get("a"), Ok(None));
+}
+
+#[test]
+fn a_key_is_never_matched_across_its_quotes() {
+    let object = raw(r#"{"a":"b","c\\":1}"#);
+    assert_eq!(object.get_many([r#"a":"b"#, r"c\\"]), Ok([None, None]));
+    assert!(object.get("c\\").unwrap().is_some());
+}
+
+#[test]
+fn lookups_tell_bad_syntax_from_a_wrong_shape() {
+    for (text, is_syntax, offset) in [
+        ("[1]", false, 0),
+        (r#"{"a":1,"\u0061":2}"#, false, 7),
+        (r#"{"a":1,}"#, true, 7),
+        (r#"{"a":1"#, true, 6),
+        (r#"{"a":1}x"#, true, 7),
+        (r#"{"a":1,"b":tru}"#, true, 11),
+        (r#"{"a" 1}"#, true, 5),
+        (r#"{"a":"\q"}"#, true, 6),
+    ] {
+        let error = raw(text).get("a").unwrap_err();
+        assert_eq!(
+            (error.is_syntax(), error.offset()),
+            (is_syntax, offset),
+            "{text}: {error}"
+        );
+    }
+}
+
+#[test]
+fn iterators_end_at_their_first_error() {
+    let elements = |text| {
+        raw(text)
+            .elements()
+            .map(|item| item.ok().map(|value| value.text()))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(elements("[ ]"), []);
+    assert_eq!(elements("[1, [2,3] ]"), [Some("1"), Some("[2,3]")]);
+    assert_eq!(elements("[1,,2]"), [Some("1"), None]);
+    assert_eq!(elements("[1]2"), [Some("1"), None]);
+    assert_eq!(elements("{}"), [None]);
+    assert_eq!(
+        raw("[]")
+            .members()
+            .map(|item| item.is_ok())
+            .collect::<Vec<_>>(),
+        [false]
+    );
+}
+
+#[test]
+fn strings_are_checked_before_they_are_read() {
+    for text in [
+        "1",
+        "\"",
+        "\"a",
+        "\"a\"b\"",
+        "\"\\\"",
+        "\"\\u12\"",
+        "\"\\u+123\"",
+        "\"\t\"",
+    ] {
+        assert_eq!(raw(text).as_str(), None, "{text}");
+    }
+    let string = raw(r#""\b\f\ud83d\ude9a\ud83d!\udc00""#).as_str().unwrap();
+    let lossy = "\x08\x0C🚚\u{FFFD}!\u{FFFD}";
+    assert_eq!(string.to_string(), lossy);
+    assert_eq!(string.chars().collect::<String>(), lossy);
+    assert_ne!(string, lossy);
+    assert_eq!(raw("\"é\"").as_str().unwrap().as_plain(), Some("é"));
+}
+
+#[test]
+fn errors_are_located_in_the_text_that_was_given() {
+    let error = Json::parse("  [1,x]").unwrap_err();
+    assert_eq!(error.to_string(), "unexpected character in JSON at byte 5");
+    let error = Json::parse(&"[".repeat(100_000)).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "JSON nested more than 1024 deep at byte 1024"
+    );
+}
+
+#[test]
+fn our_types_go_through_serde_json() {
+    let (object, string) = (raw(r#"{"a": [1]}"#), raw(r#""\u0061""#));
+    let value = json!([
+        object,
+        object.validate().unwrap(),
+        string.as_str(),
+        string.as_id()
+    ]);
+    assert_eq!(value, json!([{ "a": [1] }, { "a": [1] }, "a", "a"]));
+    assert!(serde_json::to_string(&raw("[,]")).is_err());
+}

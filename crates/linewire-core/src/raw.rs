@@ -12,6 +12,7 @@ use crate::{Id, JsonStr, Kernel};
 
 /// What has been checked of a value, so that nothing is checked twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub(crate) enum Known {
     Nothing,
     Valid,

@@ -13,6 +13,7 @@ pub struct JsonError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(usize)] // Leaves no padding, so that a `Result` of ours moves in whole words.
 pub(crate) enum Fault {
     Truncated,
     Unexpected,
@@ -128,11 +129,16 @@ pub(crate) fn number_end(bytes: &[u8], mut at: usize) -> Result<usize, JsonError
 /// The end of the number or literal at `at`.
 #[inline(always)]
 pub(crate) fn scalar_end(bytes: &[u8], at: usize) -> Result<usize, JsonError> {
-    match bytes.get(at..).unwrap_or_default() {
-        [b'-' | b'0'..=b'9', ..] => number_end(bytes, at),
-        rest if rest.starts_with(b"true") || rest.starts_with(b"null") => Ok(at + 4),
-        rest if rest.starts_with(b"false") => Ok(at + 5),
-        rest => Err(bad_literal(rest, at)),
+    let rest = bytes.get(at..).unwrap_or_default();
+    if matches!(rest, [b'-' | b'0'..=b'9', ..]) {
+        return number_end(bytes, at);
+    }
+    // No short circuits: which literal comes next cannot be predicted.
+    let is_false = rest.starts_with(b"false");
+    if is_false | rest.starts_with(b"true") | rest.starts_with(b"null") {
+        Ok(at + 4 + usize::from(is_false))
+    } else {
+        Err(bad_literal(rest, at))
     }
 }
 

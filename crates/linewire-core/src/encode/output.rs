@@ -10,17 +10,9 @@ use super::{EncodeError, Sink};
 use crate::Kernel;
 use crate::scan::escape;
 
-/// Strings up to this long are checked a byte at a time, which costs nothing for a constant.
-const SHORT_STRING: usize = 24;
-
 pub(super) struct Output<'a, S> {
     pub(super) sink: &'a mut S,
     pub(super) kernel: Kernel,
-}
-
-#[inline(always)]
-fn is_short_and_plain(text: &str) -> bool {
-    text.len() <= SHORT_STRING && !text.bytes().any(escape::is_needed)
 }
 
 impl<S: Sink> Output<'_, S> {
@@ -82,7 +74,7 @@ impl<S: Sink> Output<'_, S> {
         text: &str,
         after: &[u8],
     ) -> Result<(), EncodeError> {
-        if is_short_and_plain(text) {
+        if escape::is_short_and_plain(text.as_bytes()) {
             return self.write_between(before, text.as_bytes(), after);
         }
         self.write(before)?;

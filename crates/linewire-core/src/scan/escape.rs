@@ -1,6 +1,7 @@
 //! Escapes text for the inside of a JSON string.
 
 use super::Positions;
+use super::string::find_special;
 use crate::simd::{BLOCK, Kernel, Simd, Task};
 
 /// The longest escape, `\u001f`.
@@ -10,8 +11,44 @@ const LONGEST: usize = 6;
 pub(crate) const BLOCK_ROOM: usize = BLOCK * LONGEST + BLOCK;
 
 #[inline(always)]
-pub(crate) fn is_needed(byte: u8) -> bool {
+fn is_needed(byte: u8) -> bool {
     byte < b' ' || byte == b'"' || byte == b'\\'
+}
+
+/// Whether `text` is at most 32 bytes long and needs no escape. It has no loop, so that for a
+/// constant, such as a field's name, the compiler works out the answer.
+#[inline(always)]
+pub(crate) fn is_short_and_plain(text: &[u8]) -> bool {
+    let len = text.len();
+    if let (Some(&front), Some(&back)) = (text.first_chunk(), text.last_chunk()) {
+        len <= 32
+            && is_plain_word(front)
+            && is_plain_word(back)
+            && (len <= 16
+                || is_plain_word(word(&text[8..])) && is_plain_word(word(&text[len - 16..])))
+    } else if let (Some(&[a, b, c, d]), Some(&[e, f, g, h])) =
+        (text.first_chunk(), text.last_chunk())
+    {
+        is_plain_word([a, b, c, d, e, f, g, h])
+    } else {
+        len == 0 || !(is_needed(text[0]) || is_needed(text[len / 2]) || is_needed(text[len - 1]))
+    }
+}
+
+#[inline(always)]
+fn word(bytes: &[u8]) -> [u8; 8] {
+    bytes.first_chunk().copied().unwrap_or_default()
+}
+
+#[inline(always)]
+fn is_plain_word(bytes: [u8; 8]) -> bool {
+    let splat = |byte| u64::from_ne_bytes([byte; 8]);
+    let word = u64::from_ne_bytes(bytes);
+    // An ASCII byte gets its top bit from a subtraction only if it, or a lower byte, borrows.
+    let borrows = word.wrapping_sub(splat(b' '))
+        | (word ^ splat(b'"')).wrapping_sub(splat(1))
+        | (word ^ splat(b'\\')).wrapping_sub(splat(1));
+    borrows & !word & splat(0x80) == 0
 }
 
 /// For each byte that needs one: its escape, padded, with the length in the last place.
@@ -89,8 +126,7 @@ impl Task for Escape<'_> {
             };
             let len = rest.len().min(BLOCK);
             let block = simd.load_front(rest);
-            let special =
-                simd.equal(block, b'"') | simd.equal(block, b'\\') | simd.below(block, b' ');
+            let special = simd.mask(find_special(simd, block));
             store(simd, block, room);
             // Each escape is followed by a fresh copy of the text after it.
             let mut growth = 0;

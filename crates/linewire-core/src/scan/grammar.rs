@@ -1,11 +1,11 @@
 //! Checks JSON's whole grammar on masks.
 //!
 //! Each kind of token allows few kinds after it, and one addition finds the successors of all the
-//! tokens of a kind in a block. Only brackets, numbers and literals are visited one by one.
+//! tokens of a kind in a block. Only brackets, literals and unusual numbers are visited singly.
 
 use super::string::{Escapes, escapes_are_valid};
 use super::utf8::Watch;
-use super::{Positions, through_first};
+use super::{Positions, stride, through_first};
 use crate::simd::{BLOCK, Simd};
 use crate::syntax;
 
@@ -55,6 +55,47 @@ impl Nesting {
     }
 }
 
+/// Whether the numbers and literals that begin at `starts` are valid. `block` is the front of
+/// `bytes`, and `scalars` are its bytes that lie outside strings and are no other token.
+#[inline(always)]
+fn scalars_are_valid<S: Simd>(
+    simd: S,
+    block: S::Block,
+    bytes: &[u8],
+    scalars: u64,
+    starts: u64,
+) -> bool {
+    // One that began in the block before was checked there.
+    let scalars = scalars & scalars.wrapping_add(scalars & !starts & 1);
+    let digits = simd.mask(simd.except(
+        simd.find_below(block, b'9' + 1),
+        simd.find_below(block, b'0'),
+    ));
+    let (minuses, points) = (simd.equal(block, b'-'), simd.equal(block, b'.'));
+    let before_digit = digits >> 1;
+    let after_fraction = (points << 1 & scalars).wrapping_add(digits & scalars);
+    let leading_zeros = simd.equal(block, b'0') & (starts | minuses << 1) & before_digit;
+    let usual = digits & !leading_zeros
+        | minuses & starts & before_digit
+        | points & digits << 1 & before_digit & !after_fraction;
+
+    let mut unusual = scalars & (!usual | 1 << 63);
+    while unusual != 0 {
+        let start = (starts & through_first(unusual) | 1).ilog2() as usize;
+        match syntax::scalar_end(bytes, start) {
+            Ok(end)
+                if bytes
+                    .get(end)
+                    .is_some_and(|&byte| syntax::is_delimiter(byte)) =>
+            {
+                unusual &= u64::MAX.unbounded_shl(end.min(BLOCK) as u32);
+            }
+            _ => return false,
+        }
+    }
+    true
+}
+
 /// The length of the object or array at the front of `bytes`, if it is valid and at most 62 deep.
 #[inline(always)]
 pub(crate) fn container_len<S: Simd>(
@@ -87,7 +128,7 @@ pub(crate) fn container_len<S: Simd>(
             if !escapes_are_valid(simd, block, rest, escaped) {
                 return None;
             }
-            rest = rest.get(BLOCK..)?;
+            rest = stride::checking(simd, rest, &mut escapes, watch).0;
             continue;
         }
 
@@ -116,7 +157,7 @@ pub(crate) fn container_len<S: Simd>(
         let key_ends = key_start.next(keys, in_string & !string_starts);
         let wanted_colons = key_end.next(key_ends, spaces);
         let values = before_value.next((opening | commas) & !in_object | colons, spaces);
-        // The rest of a scalar is skipped as a space is; `scalar_end` sees to what follows it.
+        // The rest of a scalar is skipped as a space is; its own check sees to what it holds.
         let value_ends = closing | string_ends & !key_ends | scalar_starts;
         let delimiters = value_end.next(value_ends, spaces | scalars & after_scalar);
 
@@ -132,11 +173,10 @@ pub(crate) fn container_len<S: Simd>(
         if faults & live != 0 || !escapes_are_valid(simd, block, rest, escaped & live) {
             return None;
         }
-        for at in Positions(scalar_starts & live) {
-            let end = syntax::scalar_end(rest, at).ok()?;
-            if !syntax::is_delimiter(*rest.get(end)?) {
-                return None;
-            }
+        if scalar_starts & live != 0
+            && !scalars_are_valid(simd, block, rest, scalars & live, scalar_starts)
+        {
+            return None;
         }
         if last != 0 {
             return Some(bytes.len() - rest.len() + last.trailing_zeros() as usize + 1);

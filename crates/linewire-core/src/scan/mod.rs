@@ -6,6 +6,7 @@
 pub(crate) mod escape;
 pub(crate) mod grammar;
 pub(crate) mod skip;
+mod stride;
 pub(crate) mod string;
 #[cfg(test)]
 mod tests;

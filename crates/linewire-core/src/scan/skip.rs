@@ -1,14 +1,16 @@
 //! Skips a value by counting brackets outside strings, and checks nothing else.
 
-use super::Positions;
 use super::string::Escapes;
 use super::utf8::Watch;
+use super::{Positions, stride};
 use crate::simd::{BLOCK, Kernel, Simd, Task};
 
 /// Where a skip stands, so that it can go on in the next piece of input.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Skip {
-    /// Open brackets. Zero when a string is being skipped.
+    /// Whether the value is a string, as against an object or an array.
+    is_string: bool,
+    /// Open brackets.
     depth: u64,
     /// All ones inside a string, else zero.
     in_string: u64,
@@ -28,6 +30,7 @@ impl Skip {
     /// The state just after a value's opening quote.
     pub(crate) fn string() -> Self {
         Self {
+            is_string: true,
             in_string: u64::MAX,
             ..Self::default()
         }
@@ -50,28 +53,27 @@ impl Skip {
         while let Some((block, after)) = rest.split_first_chunk() {
             let block = simd.load(block);
             watch.see(simd, block);
-            let escaped = self.escapes.next(simd.equal(block, b'\\'));
-            if let Some(last) = self.step(simd, block, escaped) {
+            let quotes = simd.equal(block, b'"') & !self.escapes.next(simd.equal(block, b'\\'));
+            if quotes | !self.in_string == 0 {
+                rest = stride::skipping(simd, rest, &mut self.escapes, watch);
+            } else if let Some(last) = self.step(simd, block, quotes) {
                 return Some(bytes.len() - rest.len() + last + 1);
+            } else {
+                rest = after;
             }
-            rest = after;
         }
         let block = simd.load_short(rest);
         watch.see(simd, block);
         let escaped = self.escapes.next(simd.equal(block, b'\\'));
         self.escapes.carry = escaped >> (rest.len() % BLOCK) & 1;
-        let last = self.step(simd, block, escaped)?;
+        let last = self.step(simd, block, simd.equal(block, b'"') & !escaped)?;
         Some(bytes.len() - rest.len() + last + 1)
     }
 
     /// The position of the value's last byte, if that is in `block`.
     #[inline(always)]
-    fn step<S: Simd>(&mut self, simd: S, block: S::Block, escaped: u64) -> Option<usize> {
-        let quotes = simd.equal(block, b'"') & !escaped;
-        if quotes | !self.in_string == 0 {
-            return None;
-        }
-        if self.depth == 0 {
+    fn step<S: Simd>(&mut self, simd: S, block: S::Block, quotes: u64) -> Option<usize> {
+        if self.is_string {
             return Positions(quotes).next();
         }
         let in_string = simd.prefix_xor(quotes) ^ self.in_string;

@@ -1,6 +1,6 @@
 //! Finds and checks the end of a string.
 
-use super::{Positions, through_first};
+use super::{Positions, stride, through_first};
 use crate::simd::{BLOCK, Simd};
 use crate::syntax;
 
@@ -16,6 +16,9 @@ impl Escapes {
     #[inline(always)]
     pub(super) fn next(&mut self, backslashes: u64) -> u64 {
         const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
+        if backslashes | self.carry == 0 {
+            return 0;
+        }
         // The subtraction borrows along each run of backslashes. Whether the run starts on an odd
         // or an even bit, that leaves its first, third, fifth... backslash marked, and the byte
         // after the run if the run's length is odd.
@@ -45,13 +48,36 @@ pub(super) fn escapes_are_valid<S: Simd>(
     true
 }
 
+/// How many bytes at the front of `rest`, an end of `bytes`, are no quote, backslash or control
+/// character. It looks at one block at most.
+#[inline(always)]
+fn plain_len<S: Simd>(simd: S, bytes: &[u8], rest: &[u8]) -> usize {
+    // Near the end, a block that overlaps earlier bytes is cheaper than a short one.
+    let window = &bytes[bytes.len().saturating_sub(rest.len().max(BLOCK))..];
+    let stops = simd.mask(find_special(simd, simd.load_front(window)));
+    stops
+        .wrapping_shr((window.len() - rest.len()) as u32)
+        .trailing_zeros() as usize
+}
+
+/// The bytes that cannot stand for themselves in a string.
+#[inline(always)]
+pub(super) fn find_special<S: Simd>(simd: S, block: S::Block) -> S::Set {
+    let marks = simd.either(simd.find_equal(block, b'"'), simd.find_equal(block, b'\\'));
+    simd.either(marks, simd.find_below(block, b' '))
+}
+
 /// For a valid string whose opening quote is at `start`: the offset after its closing quote, and
 /// whether it has escapes.
 #[inline(always)]
 pub(crate) fn checked_end<S: Simd>(simd: S, bytes: &[u8], start: usize) -> Option<(usize, bool)> {
     let mut rest = bytes.get(start + 1..)?;
+    let end = start + 1 + plain_len(simd, bytes, rest);
+    if bytes.get(end) == Some(&b'"') {
+        return Some((end + 1, false));
+    }
     let mut escapes = Escapes::default();
-    let mut any_escape = 0;
+    let mut has_escapes = false;
     loop {
         let block = simd.load_front(rest);
         let mut quotes = simd.equal(block, b'"');
@@ -60,7 +86,7 @@ pub(crate) fn checked_end<S: Simd>(simd: S, bytes: &[u8], start: usize) -> Optio
             let escaped = escapes.next(backslashes);
             let others = escaped & !(quotes | backslashes);
             quotes &= !escaped;
-            any_escape = 1;
+            has_escapes = true;
             if !escapes_are_valid(simd, block, rest, others & through_first(quotes)) {
                 return None;
             }
@@ -71,9 +97,11 @@ pub(crate) fn checked_end<S: Simd>(simd: S, bytes: &[u8], start: usize) -> Optio
         }
         if quotes != 0 {
             let end = bytes.len() - rest.len() + quotes.trailing_zeros() as usize + 1;
-            return Some((end, any_escape != 0));
+            return Some((end, has_escapes));
         }
-        rest = rest.get(BLOCK..)?;
+        let (after, passed_escape) = stride::checking(simd, rest, &mut escapes, &mut ());
+        rest = after;
+        has_escapes |= passed_escape;
     }
 }
 
@@ -83,8 +111,7 @@ pub(crate) fn checked_end<S: Simd>(simd: S, bytes: &[u8], start: usize) -> Optio
 pub(crate) fn simple_len<S: Simd>(simd: S, bytes: &[u8]) -> Option<usize> {
     let inside = bytes.strip_prefix(b"\"")?;
     let block = simd.load_front(inside);
-    let quotes = simd.equal(block, b'"');
-    let others = simd.equal(block, b'\\') | simd.below(block, b' ') | simd.non_ascii(block);
-    (quotes != 0 && others & through_first(quotes) == 0)
-        .then_some(quotes.trailing_zeros() as usize + 2)
+    let stops = simd.mask(simd.either(find_special(simd, block), simd.find_non_ascii(block)));
+    let len = stops.trailing_zeros() as usize;
+    (inside.get(len) == Some(&b'"')).then_some(len + 2)
 }

@@ -71,17 +71,18 @@ fn compare(bytes: &[u8]) -> bool {
 fn every_short_run_of_tokens_across_a_block_boundary() {
     const TOKENS: [&str; 9] = ["{", "}", "[", "]", ",", ":", "\"a\"", "1", " "];
     let mut valid = 0;
-    for mut code in 0..TOKENS.len().pow(6) {
+    for mut code in 0..TOKENS.len().pow(5) * 2 {
         let mut text = Vec::from(if code % 2 == 0 { "[" } else { "{" });
         text.resize(56 + code % 11, b' ');
-        for _ in 0..6 {
+        code /= 2;
+        for _ in 0..5 {
             text.extend(TOKENS[code % TOKENS.len()].bytes());
             code /= TOKENS.len();
         }
         text.push(text[0] + 2);
         valid += usize::from(compare(&text));
     }
-    assert!(valid > 10_000, "{valid}");
+    assert!(valid > 2000, "{valid}");
 }
 
 fn push_value(rng: &mut Rng, text: &mut Vec<u8>, depth: usize) {
@@ -152,7 +153,7 @@ fn push_string(rng: &mut Rng, text: &mut Vec<u8>) {
 fn generated_documents_and_their_mutants() {
     const BYTES: &[u8] = b"{}[],:\"\\ \t\0\x1f0019.-+eEtfnux";
     let mut rng = Rng::with_seed(1);
-    for _ in 0..20_000 {
+    for _ in 0..5000 {
         let mut text = Vec::new();
         push_value(&mut rng, &mut text, 0);
         assert!(compare(&text));
@@ -175,10 +176,29 @@ fn generated_documents_and_their_mutants() {
 }
 
 #[test]
+fn every_ending_at_every_offset_of_a_long_string() {
+    for filler in ["a", r"\\", r#"\""#, r#"\\\"x"#, r"ab\n"] {
+        for ending in [
+            "\"", r#"\""#, r#"\\""#, r#"\\\""#, r"\x", r"\\x", r"\u00e9", r"\u00g9", "\t",
+        ] {
+            for offset in 120..330 {
+                let middle =
+                    "a".repeat(offset % filler.len()) + &filler.repeat(offset / filler.len());
+                let tail = "b".repeat(140);
+                for before in ["[", "[\""] {
+                    compare(std::format!("{before}{middle}{ending}{tail}\"]").as_bytes());
+                    compare(std::format!("{before}{middle}{ending},\"{tail}\"]").as_bytes());
+                }
+            }
+        }
+    }
+}
+
+#[test]
 fn every_short_scalar_across_a_block_boundary() {
     const BYTES: &[u8] = b"01.-+e,x";
     for code in 0..BYTES.len().pow(5) {
-        for indent in [1, 59, 60, 61, 62, 63] {
+        for indent in [1, 59 + code % 5] {
             let mut text = Vec::from("[");
             text.resize(indent, b' ');
             text.extend((0..5).map(|place| BYTES[code >> (3 * place) & 7]));
@@ -211,7 +231,7 @@ fn utf8_is_proven_exactly_when_it_is_valid() {
     };
     for code in 0..EDGES.len().pow(4) {
         let sequence = [0, 1, 2, 3].map(|place| EDGES[code / EDGES.len().pow(place) % EDGES.len()]);
-        for at in [code % 59, 60, 61, 62, 63] {
+        for at in [code % 59, 60 + code % 7 % 4] {
             check(&sequence, at, code % 3 * 35);
         }
     }

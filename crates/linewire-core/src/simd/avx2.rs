@@ -46,6 +46,8 @@ impl Avx2 {
 
 impl Simd for Avx2 {
     type Block = [__m256i; 2];
+    /// The top bit of each byte.
+    type Set = Self::Block;
 
     #[inline(always)]
     fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
@@ -60,35 +62,62 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn equal(self, block: Self::Block, byte: u8) -> u64 {
+    fn find_equal(self, block: Self::Block, byte: u8) -> Self::Set {
         // SAFETY: `self` proves AVX2.
         unsafe {
             let byte = self.splat(byte);
-            self.non_ascii([
+            [
                 _mm256_cmpeq_epi8(block[0], byte),
                 _mm256_cmpeq_epi8(block[1], byte),
-            ])
+            ]
         }
     }
 
     #[inline(always)]
-    fn below(self, block: Self::Block, bound: u8) -> u64 {
+    fn find_below(self, block: Self::Block, bound: u8) -> Self::Set {
         // SAFETY: `self` proves AVX2.
         unsafe {
-            let lift = self.splat(0x80 - bound);
-            !self.non_ascii([
-                _mm256_adds_epu8(block[0], lift),
-                _mm256_adds_epu8(block[1], lift),
-            ])
+            let limit = self.splat(0x7F + bound);
+            [
+                _mm256_subs_epu8(limit, block[0]),
+                _mm256_subs_epu8(limit, block[1]),
+            ]
         }
     }
 
     #[inline(always)]
-    fn non_ascii(self, block: Self::Block) -> u64 {
+    fn find_non_ascii(self, block: Self::Block) -> Self::Set {
+        block
+    }
+
+    #[inline(always)]
+    fn either(self, a: Self::Set, b: Self::Set) -> Self::Set {
+        [self.or(a[0], b[0]), self.or(a[1], b[1])]
+    }
+
+    #[inline(always)]
+    fn except(self, a: Self::Set, b: Self::Set) -> Self::Set {
         // SAFETY: `self` proves AVX2.
         unsafe {
-            let low = _mm256_movemask_epi8(block[0]) as u32;
-            let high = _mm256_movemask_epi8(block[1]) as u32;
+            [
+                _mm256_andnot_si256(b[0], a[0]),
+                _mm256_andnot_si256(b[1], a[1]),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn is_empty(self, set: Self::Set) -> bool {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_movemask_epi8(self.or(set[0], set[1])) == 0 }
+    }
+
+    #[inline(always)]
+    fn mask(self, set: Self::Set) -> u64 {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let low = _mm256_movemask_epi8(set[0]) as u32;
+            let high = _mm256_movemask_epi8(set[1]) as u32;
             u64::from(low) | u64::from(high) << 32
         }
     }

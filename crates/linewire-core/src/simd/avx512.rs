@@ -50,6 +50,8 @@ impl Avx512 {
 
 impl Simd for Avx512 {
     type Block = __m512i;
+    /// A mask register.
+    type Set = u64;
 
     #[inline(always)]
     fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
@@ -64,21 +66,41 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn equal(self, block: Self::Block, byte: u8) -> u64 {
+    fn find_equal(self, block: Self::Block, byte: u8) -> Self::Set {
         // SAFETY: `self` proves AVX-512BW.
         unsafe { _mm512_cmpeq_epi8_mask(block, self.splat(byte)) }
     }
 
     #[inline(always)]
-    fn below(self, block: Self::Block, bound: u8) -> u64 {
+    fn find_below(self, block: Self::Block, bound: u8) -> Self::Set {
         // SAFETY: `self` proves AVX-512BW.
         unsafe { _mm512_cmplt_epu8_mask(block, self.splat(bound)) }
     }
 
     #[inline(always)]
-    fn non_ascii(self, block: Self::Block) -> u64 {
+    fn find_non_ascii(self, block: Self::Block) -> Self::Set {
         // SAFETY: `self` proves AVX-512BW.
         unsafe { _mm512_movepi8_mask(block) }
+    }
+
+    #[inline(always)]
+    fn either(self, a: Self::Set, b: Self::Set) -> Self::Set {
+        a | b
+    }
+
+    #[inline(always)]
+    fn except(self, a: Self::Set, b: Self::Set) -> Self::Set {
+        a & !b
+    }
+
+    #[inline(always)]
+    fn is_empty(self, set: Self::Set) -> bool {
+        set == 0
+    }
+
+    #[inline(always)]
+    fn mask(self, set: Self::Set) -> u64 {
+        set
     }
 
     #[inline(always)]

@@ -42,21 +42,45 @@ pub(crate) trait Task {
 
 pub(crate) trait Simd: Copy {
     type Block: Copy;
+    /// Some of a block's bytes, in the form that is cheapest to combine and to test.
+    type Set: Copy;
 
     fn load(self, bytes: &[u8; BLOCK]) -> Self::Block;
 
     fn store(self, block: Self::Block, to: &mut [u8; BLOCK]);
 
-    /// The bytes equal to `byte`.
-    fn equal(self, block: Self::Block, byte: u8) -> u64;
+    fn find_equal(self, block: Self::Block, byte: u8) -> Self::Set;
 
-    /// The bytes less than `bound`, which is from 1 to 0x80.
-    fn below(self, block: Self::Block, bound: u8) -> u64;
+    /// `bound` is from 1 to 0x80.
+    fn find_below(self, block: Self::Block, bound: u8) -> Self::Set;
 
-    fn non_ascii(self, block: Self::Block) -> u64;
+    fn find_non_ascii(self, block: Self::Block) -> Self::Set;
+
+    fn either(self, a: Self::Set, b: Self::Set) -> Self::Set;
+
+    fn except(self, a: Self::Set, b: Self::Set) -> Self::Set;
+
+    fn is_empty(self, set: Self::Set) -> bool;
+
+    fn mask(self, set: Self::Set) -> u64;
 
     /// Sets `bits` in every byte.
     fn with_bits(self, block: Self::Block, bits: u8) -> Self::Block;
+
+    #[inline(always)]
+    fn equal(self, block: Self::Block, byte: u8) -> u64 {
+        self.mask(self.find_equal(block, byte))
+    }
+
+    #[inline(always)]
+    fn below(self, block: Self::Block, bound: u8) -> u64 {
+        self.mask(self.find_below(block, bound))
+    }
+
+    #[inline(always)]
+    fn non_ascii(self, block: Self::Block) -> u64 {
+        self.mask(self.find_non_ascii(block))
+    }
 
     /// Loads less than a block, padded with zeros, and touches no memory outside `bytes`.
     #[inline(always)]
@@ -110,6 +134,23 @@ mod tests {
             for probe in [1, 0x20, b'"', b'\\', b'{', 0x80] {
                 assert_eq!(simd.equal(block, probe), plain(&|byte| byte == probe));
                 assert_eq!(simd.below(block, probe), plain(&|byte| byte < probe));
+                let (equal, below) = (simd.find_equal(block, probe), simd.find_below(block, b'a'));
+                for (set, expected) in [
+                    (
+                        simd.either(equal, below),
+                        plain(&|byte| byte == probe || byte < b'a'),
+                    ),
+                    (
+                        simd.except(below, equal),
+                        plain(&|byte| byte != probe && byte < b'a'),
+                    ),
+                    (equal, plain(&|byte| byte == probe)),
+                ] {
+                    assert_eq!(
+                        (simd.mask(set), simd.is_empty(set)),
+                        (expected, expected == 0)
+                    );
+                }
                 let folded = simd.with_bits(block, 0x20);
                 assert_eq!(
                     simd.equal(folded, probe),

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use core::arch::aarch64::*;
+use core::array::from_fn;
 use core::mem::transmute;
 
 use super::utf8_pairs::{self, Shuffle};
@@ -11,20 +12,10 @@ use super::{BLOCK, Simd};
 #[derive(Clone, Copy)]
 pub(super) struct Neon;
 
-/// Turns the all-ones and all-zeros bytes of a comparison into a mask.
-#[inline(always)]
-fn gather(lanes: [uint8x16_t; 4]) -> u64 {
-    // SAFETY: this module is compiled only for targets with NEON.
-    unsafe {
-        let weights = vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201));
-        let [a, b, c, d] = lanes.map(|lane| vandq_u8(lane, weights));
-        let nibbles = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
-        vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(nibbles, nibbles)))
-    }
-}
-
 impl Simd for Neon {
     type Block = [uint8x16_t; 4];
+    /// All bits of each byte.
+    type Set = Self::Block;
 
     #[inline(always)]
     fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
@@ -39,21 +30,52 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn equal(self, block: Self::Block, byte: u8) -> u64 {
+    fn find_equal(self, block: Self::Block, byte: u8) -> Self::Set {
         // SAFETY: this module is compiled only for targets with NEON.
-        unsafe { gather(block.map(|lane| vceqq_u8(lane, self.splat(byte)))) }
+        unsafe { block.map(|lane| vceqq_u8(lane, self.splat(byte))) }
     }
 
     #[inline(always)]
-    fn below(self, block: Self::Block, bound: u8) -> u64 {
+    fn find_below(self, block: Self::Block, bound: u8) -> Self::Set {
         // SAFETY: this module is compiled only for targets with NEON.
-        unsafe { gather(block.map(|lane| vcltq_u8(lane, self.splat(bound)))) }
+        unsafe { block.map(|lane| vcltq_u8(lane, self.splat(bound))) }
     }
 
     #[inline(always)]
-    fn non_ascii(self, block: Self::Block) -> u64 {
+    fn find_non_ascii(self, block: Self::Block) -> Self::Set {
         // SAFETY: this module is compiled only for targets with NEON.
-        unsafe { gather(block.map(|lane| vcgeq_u8(lane, self.splat(0x80)))) }
+        unsafe { block.map(|lane| vcgeq_u8(lane, self.splat(0x80))) }
+    }
+
+    #[inline(always)]
+    fn either(self, a: Self::Set, b: Self::Set) -> Self::Set {
+        from_fn(|lane| self.or(a[lane], b[lane]))
+    }
+
+    #[inline(always)]
+    fn except(self, a: Self::Set, b: Self::Set) -> Self::Set {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe { from_fn(|lane| vbicq_u8(a[lane], b[lane])) }
+    }
+
+    #[inline(always)]
+    fn is_empty(self, set: Self::Set) -> bool {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe {
+            let [a, b, c, d] = set;
+            vmaxvq_u32(vreinterpretq_u32_u8(self.or(self.or(a, b), self.or(c, d)))) == 0
+        }
+    }
+
+    #[inline(always)]
+    fn mask(self, set: Self::Set) -> u64 {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe {
+            let weights = vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201));
+            let [a, b, c, d] = set.map(|lane| vandq_u8(lane, weights));
+            let nibbles = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
+            vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(nibbles, nibbles)))
+        }
     }
 
     #[inline(always)]

@@ -1,20 +1,16 @@
 //! Eight bytes at a time in ordinary integers.
 
+use core::array::from_fn;
+
 use super::{BLOCK, Simd};
 
 const ONES: u64 = u64::from_ne_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES * 0x80;
+/// Multiplying by this brings the top bits of all bytes into the highest byte.
+const GATHER: u64 = 0x0002_0408_1020_4081;
 
 #[derive(Clone, Copy)]
 pub(super) struct Portable;
-
-/// Gathers the top bit of each byte.
-#[inline]
-fn gather(words: [u64; 8]) -> u64 {
-    words.iter().rev().fold(0, |mask, word| {
-        mask << 8 | (word & HIGH_BITS).wrapping_mul(0x0002_0408_1020_4081) >> 56
-    })
-}
 
 /// Sets the top bit of each byte that is less than `bound`, with no carry between bytes.
 #[inline]
@@ -24,11 +20,13 @@ fn below(word: u64, bound: u8) -> u64 {
 
 impl Simd for Portable {
     type Block = [u64; 8];
+    /// The top bit of each byte.
+    type Set = Self::Block;
 
     #[inline]
     fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
         let words = bytes.as_chunks().0;
-        core::array::from_fn(|at| u64::from_le_bytes(words[at]))
+        from_fn(|at| u64::from_le_bytes(words[at]))
     }
 
     #[inline]
@@ -37,18 +35,40 @@ impl Simd for Portable {
     }
 
     #[inline]
-    fn equal(self, block: Self::Block, byte: u8) -> u64 {
-        gather(block.map(|word| below(word ^ (ONES * u64::from(byte)), 1)))
+    fn find_equal(self, block: Self::Block, byte: u8) -> Self::Set {
+        block.map(|word| below(word ^ (ONES * u64::from(byte)), 1))
     }
 
     #[inline]
-    fn below(self, block: Self::Block, bound: u8) -> u64 {
-        gather(block.map(|word| below(word, bound)))
+    fn find_below(self, block: Self::Block, bound: u8) -> Self::Set {
+        block.map(|word| below(word, bound))
     }
 
     #[inline]
-    fn non_ascii(self, block: Self::Block) -> u64 {
-        gather(block)
+    fn find_non_ascii(self, block: Self::Block) -> Self::Set {
+        block
+    }
+
+    #[inline]
+    fn either(self, a: Self::Set, b: Self::Set) -> Self::Set {
+        from_fn(|at| a[at] | b[at])
+    }
+
+    #[inline]
+    fn except(self, a: Self::Set, b: Self::Set) -> Self::Set {
+        from_fn(|at| a[at] & !b[at])
+    }
+
+    #[inline]
+    fn is_empty(self, set: Self::Set) -> bool {
+        set.iter().fold(0, |all, word| all | word) & HIGH_BITS == 0
+    }
+
+    #[inline]
+    fn mask(self, set: Self::Set) -> u64 {
+        set.iter().rev().fold(0, |mask, word| {
+            mask << 8 | (word & HIGH_BITS).wrapping_mul(GATHER) >> 56
+        })
     }
 
     #[inline]

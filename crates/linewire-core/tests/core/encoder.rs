@@ -128,6 +128,16 @@ fn s13_every_character_is_escaped_at_every_offset() {
         }
         assert_as_serde_json(character.to_string().repeat(5000));
     }
+    for character in ['"', '\\', '\x1f'] {
+        for (before, after) in (0..36).flat_map(|before| (0..36).map(move |after| (before, after)))
+        {
+            assert_as_serde_json(format!(
+                "{}{character}{}",
+                "a".repeat(before),
+                "b".repeat(after)
+            ));
+        }
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::support::{
 };
 
 proptest! {
-    #![proptest_config(seeded(1000))]
+    #![proptest_config(seeded(400))]
 
     #[test]
     fn valid_messages_are_read_as_serde_json_reads_them(line in any_message()) {

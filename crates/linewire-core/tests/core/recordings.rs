@@ -14,7 +14,8 @@ fn shared(name: &str) -> Option<PathBuf> {
         .join("../../../shared")
         .join(name);
     if !path.exists() {
-        writeln!(std::io::stderr(), "skipped: ../shared/{name} is absent").unwrap();
+        let mut uncaptured = std::io::stderr();
+        writeln!(uncaptured, "skipped: ../shared/{name} is absent").unwrap();
         return None;
     }
     Some(path)

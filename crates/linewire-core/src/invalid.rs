@@ -102,7 +102,8 @@ pub enum Cause {
     MalformedEnvelope,
     /// A fault in the JSON below the top level, found in strict mode.
     MalformedPayload,
-    /// A value nested deeper than [`MAX_DEPTH`](crate::MAX_DEPTH), found in strict mode.
+    /// A value nested deeper than [`MAX_DEPTH`](crate::MAX_DEPTH): in strict mode, or in place of a
+    /// message in a batch.
     TooDeep,
     /// A message must be an object.
     NotAnObject,

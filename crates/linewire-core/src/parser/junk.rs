@@ -46,7 +46,7 @@ pub(super) fn explain<'a>(
     }
     let mut cursor = cursor;
     match line[start] {
-        b'{' | b'[' if invalid.cause == Cause::Torn => invalid,
+        b'{' | b'[' if matches!(invalid.cause, Cause::Torn | Cause::TooDeep) => invalid,
         b'{' | b'[' => Cause::NotJson.at(start),
         _ if cursor.value(parser.kernel).is_ok() && cursor.finish().is_ok() => {
             Cause::NotAnObject.at(start)

@@ -111,6 +111,9 @@ impl Parser {
                 _,
             ) => Err(Cause::Torn.at(offset)),
             (_, Err(offset)) => Err(Cause::InvalidUtf8.at(offset)),
+            (Err(error), _) if error.fault == Fault::TooDeep => {
+                Err(Cause::TooDeep.at(error.offset))
+            }
             (Err(error), _) => Err(Cause::MalformedEnvelope.at(error.offset)),
             (Ok(()), Ok(text)) => match cursor.peek() {
                 None => Ok(text),

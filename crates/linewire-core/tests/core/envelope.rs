@@ -445,6 +445,8 @@ fn e11_each_element_of_a_batch_stands_alone() {
 
 #[test]
 fn e11_a_broken_batch_yields_nothing() {
+    let nested = "[".repeat(100_000) + &"]".repeat(100_000);
+    assert_refused(&nested, Cause::TooDeep, Intent::Unknown, None);
     assert_refused("[ ]", Cause::EmptyBatch, Intent::Unknown, None);
     assert_refused(&format!("[{PING},"), Cause::Torn, Intent::Request, None);
     assert_refused(&format!("[{PING}"), Cause::Torn, Intent::Request, None);

@@ -48,6 +48,8 @@ mod handler;
 mod log;
 mod owned_id;
 mod payload;
+#[cfg(all(test, linewire_loom))]
+mod races;
 pub mod reader;
 mod rpc_error;
 mod sync;

@@ -2,7 +2,6 @@
 
 use std::sync::PoisonError;
 #[cfg(not(all(test, linewire_loom)))]
-#[allow(unused_imports)]
 pub(crate) use std::{
     sync::{Condvar, Mutex, MutexGuard, atomic},
     thread, thread_local as per_thread,

@@ -1,6 +1,10 @@
 //! The mio loop: one thread for any number of connections and launched processes.
 
+#[cfg(all(test, not(linewire_loom)))]
+mod faults;
 pub(crate) mod link;
+#[cfg(all(test, linewire_loom))]
+mod races;
 pub(crate) mod thread;
 pub(crate) mod watch;
 

@@ -2,6 +2,7 @@
 
 mod call;
 mod inspect;
+mod serve;
 mod support;
 #[cfg(unix)]
 mod tap;

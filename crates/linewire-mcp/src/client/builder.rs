@@ -45,7 +45,7 @@ impl From<Implementation> for ClientBuilder {
             info,
             capabilities: Object::new(),
             revisions: Revision::ALL.to_vec(),
-            probe_timeout: Duration::from_secs(5),
+            probe_timeout: Duration::from_secs(10),
             on_request: None,
             on_notification: None,
             on_diagnostic: None,
@@ -71,7 +71,7 @@ impl ClientBuilder {
         self
     }
 
-    /// How long a server may ignore `server/discover` before it is taken as legacy. Default: 5 s.
+    /// How long a server may ignore `server/discover` before it is taken as legacy. Default: 10 s.
     pub fn probe_timeout(mut self, timeout: Duration) -> Self {
         self.settings.probe_timeout = timeout;
         self

@@ -15,16 +15,45 @@ const MAX_QUOTE: usize = 200;
 /// The revisions that a request may name in its `_meta`.
 pub(super) const STATELESS: [&str; 1] = [Revision::V2026_07_28.name()];
 
-/// A request with modern `_meta` is in the revision that it names, whatever came before. Any other
-/// is in the `session`'s, and without a handshake in the newest legacy one.
-#[inline]
-pub(super) fn revision_of(
-    meta: Option<Raw<'_>>,
-    session: Option<Revision>,
-) -> Result<Revision, RpcError> {
-    match meta {
-        Some(meta) if !meta.is_null() => revision_in(meta, session),
-        _ => Ok(session.unwrap_or(Revision::NEWEST_LEGACY)),
+/// The longest `_meta` that is remembered.
+const MAX_REMEMBERED: usize = 1024;
+
+/// What one connection knows of its client's revision.
+pub(super) struct Era {
+    /// What `initialize` agreed.
+    pub session: Option<Revision>,
+    /// The last modern `_meta`. A client sends the same one again and again.
+    remembered: String,
+    remembered_revision: Revision,
+}
+
+impl Era {
+    pub fn new() -> Self {
+        let remembered = String::with_capacity(MAX_REMEMBERED);
+        Self {
+            session: None,
+            remembered,
+            remembered_revision: Revision::V2026_07_28,
+        }
+    }
+
+    /// A request with modern `_meta` is in the revision that it names, whatever came before. Any
+    /// other is in the session's, and without a handshake in the newest legacy one.
+    #[inline]
+    pub fn revision_of(&mut self, meta: Option<Raw<'_>>) -> Result<Revision, RpcError> {
+        let Some(meta) = meta.filter(|meta| !meta.is_null()) else {
+            return Ok(self.session.unwrap_or(Revision::NEWEST_LEGACY));
+        };
+        if !self.remembered.is_empty() && meta.text() == self.remembered {
+            return Ok(self.remembered_revision);
+        }
+        let revision = revision_in(meta, self.session)?;
+        if revision.is_modern() && meta.text().len() <= MAX_REMEMBERED {
+            self.remembered.clear();
+            self.remembered.push_str(meta.text());
+            self.remembered_revision = revision;
+        }
+        Ok(revision)
     }
 }
 
@@ -73,17 +102,6 @@ pub(super) fn quote(text: &str) -> &str {
         .map_or(text, |(end, _)| &text[..end])
 }
 
-/// A result with the members that every modern one has.
-#[derive(Serialize)]
-pub(super) struct Complete<'a, T> {
-    #[serde(flatten)]
-    pub result: T,
-    #[serde(rename = "resultType")]
-    pub kind: &'static str,
-    #[serde(rename = "_meta")]
-    pub meta: &'a linewire::Payload,
-}
-
 /// A modern result that says how it may be cached: not at all, since anything can change.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -101,24 +119,5 @@ impl<T> Uncached<T> {
             ttl_ms: 0,
             cache_scope: "private",
         }
-    }
-}
-
-/// Answers on the loop, in the form of `revision`.
-#[inline]
-pub(super) fn reply(
-    request: linewire::Request<'_>,
-    revision: Revision,
-    meta: &linewire::Payload,
-    result: impl Serialize,
-) {
-    if revision.is_modern() {
-        request.reply(&Complete {
-            result,
-            kind: "complete",
-            meta,
-        });
-    } else {
-        request.reply(&result);
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use linewire::{Event, Handler, Notification, Raw, Request, RpcError};
+use linewire::{Event, Handler, Notification, Payload, Raw, Request, RpcError};
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use super::audience::Audience;
 use super::catalog::{Catalog, ToolHandler};
-use super::era::{self, Uncached, quote, string};
+use super::era::{self, Era, Uncached, quote, string};
 use super::job::{Job, Kind, Run};
 use super::registry::Registry;
 use super::{InlineCall, Server};
@@ -33,8 +33,9 @@ pub(super) struct ServerHandler {
     catalog: Arc<Catalog>,
     generation: u64,
     audience: Arc<Audience>,
-    /// What `initialize` agreed.
-    session: Option<Revision>,
+    era: Era,
+    /// Where a short inline reply is put together.
+    scratch: String,
     /// What the client declared in `initialize`.
     capabilities: Arc<Value>,
 }
@@ -100,7 +101,8 @@ impl ServerHandler {
             catalog,
             generation,
             audience,
-            session: None,
+            era: Era::new(),
+            scratch: InlineCall::scratch(),
             capabilities: Arc::default(),
         }
     }
@@ -114,7 +116,7 @@ impl ServerHandler {
     }
 
     #[inline]
-    fn route<'a>(&self, params: Option<Raw<'a>>) -> Result<Routed<'a>, RpcError> {
+    fn route<'a>(&mut self, params: Option<Raw<'a>>) -> Result<Routed<'a>, RpcError> {
         let [name, arguments, meta] = match params {
             Some(params) if params.is_object() => {
                 params.get_many(["name", "arguments", "_meta"])?
@@ -122,18 +124,25 @@ impl ServerHandler {
             _ => [None; 3],
         };
         Ok(Routed {
-            revision: era::revision_of(meta, self.session)?,
+            revision: self.era.revision_of(meta)?,
             name,
             arguments,
         })
     }
 
     #[inline]
-    fn call_tool<'a>(&self, request: Request<'a>, routed: &Routed<'a>) {
+    fn call_tool<'a>(&mut self, request: Request<'a>, routed: &Routed<'a>) {
         match routed.find(&self.catalog.tools, "tool") {
             Ok(ToolHandler::Inline(handler)) => {
                 let arguments = routed.arguments;
-                InlineCall::serve(request, arguments, routed.revision, &self.server, handler);
+                InlineCall::serve(
+                    request,
+                    arguments,
+                    routed.revision,
+                    &self.server,
+                    &mut self.scratch,
+                    handler,
+                );
             }
             Ok(ToolHandler::Job(run)) => {
                 self.defer(request, routed.revision, Kind::Tool, run.clone())
@@ -201,7 +210,7 @@ impl ServerHandler {
         };
         let revision = Revision::from_name(&wanted).filter(|revision| !revision.is_modern());
         let revision = revision.unwrap_or(Revision::NEWEST_LEGACY);
-        self.session = Some(revision);
+        self.era.session = Some(revision);
 
         let mut result = self.introduction();
         result.insert("protocolVersion".into(), revision.name().into());
@@ -253,14 +262,15 @@ impl ServerHandler {
         let Some((entries, next)) = page else {
             return request.fail(RpcError::invalid_params("Invalid cursor"));
         };
-        let listing = Listing { key, entries, next };
+        let meta = revision.is_modern().then_some(&self.server.0.result_meta);
+        let listing = Listing {
+            key,
+            entries,
+            next,
+            meta,
+        };
         if revision.is_modern() {
-            era::reply(
-                request,
-                revision,
-                &self.server.0.result_meta,
-                Uncached::new(listing),
-            );
+            request.reply(&Uncached::new(listing));
         } else {
             request.reply(&listing);
         }
@@ -313,18 +323,24 @@ fn member<'a>(request: &Request<'a>, key: &str) -> Option<Raw<'a>> {
 #[derive(Serialize)]
 struct Empty {}
 
-struct Listing<P> {
+struct Listing<'a, P> {
     key: &'static str,
     entries: P,
     next: Option<u64>,
+    /// Only a modern result has it.
+    meta: Option<&'a Payload>,
 }
 
-impl<P: Serialize> Serialize for Listing<P> {
+impl<P: Serialize> Serialize for Listing<'_, P> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut map = to.serialize_map(None)?;
         map.serialize_entry(self.key, &self.entries)?;
         if let Some(next) = self.next {
             map.serialize_entry("nextCursor", &format_args!("{next}"))?;
+        }
+        if let Some(meta) = self.meta {
+            map.serialize_entry("resultType", "complete")?;
+            map.serialize_entry("_meta", meta)?;
         }
         map.end()
     }

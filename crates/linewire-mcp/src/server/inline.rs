@@ -8,9 +8,13 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::job::completed;
 use super::register::wrong_arguments;
 use super::reply::Reason;
-use super::{Failure, IntoReply, Server, era};
+use super::{Failure, IntoReply, Server};
 use crate::types::Shaped;
 use crate::{Revision, ToolResult};
+
+/// A [`JsonStr`] up to this length is copied between constant pieces of JSON, which is quicker than
+/// encoding them. A longer one is not worth the copy.
+const SHORT_TEXT: usize = 1024;
 
 /// One call of an [inline tool](Server::inline_tool).
 ///
@@ -20,15 +24,21 @@ pub struct InlineCall<'a> {
     arguments: Raw<'a>,
     revision: Revision,
     server: &'a Server,
+    scratch: &'a mut String,
 }
 
 impl<'a> InlineCall<'a> {
+    pub(super) fn scratch() -> String {
+        String::with_capacity(2 * SHORT_TEXT)
+    }
+
     #[inline]
     pub(super) fn serve(
         request: Request<'a>,
         arguments: Option<Raw<'a>>,
         revision: Revision,
         server: &'a Server,
+        scratch: &'a mut String,
         handler: impl Fn(&mut Self) -> Result<(), Failure>,
     ) {
         let arguments = arguments.filter(|raw| raw.is_object());
@@ -38,13 +48,11 @@ impl<'a> InlineCall<'a> {
             arguments,
             revision,
             server,
+            scratch,
         };
         match handler(&mut call) {
             Ok(()) if call.request.is_none() => {}
-            Ok(()) => call.send(Blocks::<[(); 0], ()> {
-                content: [],
-                structured_content: None,
-            }),
+            Ok(()) => call.send([(); 0], None::<()>),
             Err(failure) => call.fail(failure),
         }
     }
@@ -85,10 +93,10 @@ impl<'a> InlineCall<'a> {
     /// Answers with one block of text.
     #[inline]
     pub fn reply_text(&mut self, text: impl Text) {
-        self.send(Blocks::<_, ()> {
-            content: [TextBlock::new(text)],
-            structured_content: None,
-        });
+        match text.as_json().filter(|json| json.len() <= SHORT_TEXT) {
+            Some(json) => self.send_short_text(json),
+            None => self.send([TextBlock::new(text)], None::<()>),
+        }
     }
 
     /// Answers with `value`, both as structured content and as JSON text.
@@ -99,10 +107,7 @@ impl<'a> InlineCall<'a> {
         }
         let structured = self.revision.has_structured(first.0 == Some(b'{'));
         let content = [TextBlock::new(JsonText(value))];
-        self.send(Blocks {
-            content,
-            structured_content: structured.then_some(value),
-        });
+        self.send(content, structured.then_some(value));
     }
 
     /// Answers with anything that a pooled tool may return. Unlike the other replies, it allocates.
@@ -120,11 +125,39 @@ impl<'a> InlineCall<'a> {
     }
 
     #[inline]
-    fn send(&mut self, result: impl Serialize) {
+    fn send(&mut self, content: impl Serialize, structured_content: Option<impl Serialize>) {
+        let meta = self
+            .revision
+            .is_modern()
+            .then_some(&self.server.0.result_meta);
         if let Some(request) = self.request.take() {
-            let meta: &Payload = &self.server.0.result_meta;
-            era::reply(request, self.revision, meta, result);
+            request.reply(&Blocks {
+                content,
+                structured_content,
+                result_type: meta.map(|_| "complete"),
+                meta,
+            });
         }
+    }
+
+    /// Writes the same bytes as `send`. `json` is one checked JSON string.
+    #[inline]
+    fn send_short_text(&mut self, json: &str) {
+        let Some(request) = self.request.take() else {
+            return;
+        };
+        let result = &mut *self.scratch;
+        result.clear();
+        result.push_str(r#"{"content":[{"type":"text","text":"#);
+        result.push_str(json);
+        if self.revision.is_modern() {
+            result.push_str(r#"}],"resultType":"complete","_meta":"#);
+            result.push_str(self.server.0.result_meta.text());
+            result.push('}');
+        } else {
+            result.push_str("}]}");
+        }
+        request.reply(&Raw::new(result, self.arguments.kernel()).to_json_unchecked());
     }
 
     #[cold]
@@ -166,21 +199,41 @@ pub trait Text: Serialize + sealed::Sealed {}
 impl<T: Serialize + sealed::Sealed + ?Sized> Text for T {}
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed {
+        /// The text as a checked JSON string, if it is one already.
+        fn as_json(&self) -> Option<&str> {
+            None
+        }
+    }
 
     impl Sealed for str {}
     impl Sealed for String {}
-    impl Sealed for linewire::JsonStr<'_> {}
     impl Sealed for std::fmt::Arguments<'_> {}
-    impl<T: Sealed + ?Sized> Sealed for &T {}
+
+    impl Sealed for linewire::JsonStr<'_> {
+        #[inline]
+        fn as_json(&self) -> Option<&str> {
+            Some(linewire::JsonStr::as_json(self).text())
+        }
+    }
+
+    impl<T: Sealed + ?Sized> Sealed for &T {
+        fn as_json(&self) -> Option<&str> {
+            T::as_json(self)
+        }
+    }
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Blocks<C, S> {
+struct Blocks<'a, C, S> {
     content: C,
     #[serde(skip_serializing_if = "Option::is_none")]
     structured_content: Option<S>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_type: Option<&'static str>,
+    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+    meta: Option<&'a Payload>,
 }
 
 #[derive(Serialize)]

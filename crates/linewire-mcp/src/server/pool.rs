@@ -201,7 +201,8 @@ mod tests {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
             }
-            Poll::Ready(done.send(polls).unwrap())
+            done.send(polls).unwrap();
+            Poll::Ready(())
         })));
         assert_eq!(finished.recv_timeout(PATIENCE), Ok(100));
     }

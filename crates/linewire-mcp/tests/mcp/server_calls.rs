@@ -310,3 +310,31 @@ fn only_a_legacy_client_can_be_sent_a_request() {
     client.send(json!({"id": ping["id"], "result": {}}));
     assert_eq!(client.receive()["result"]["content"][0]["text"], "{}");
 }
+
+#[test]
+fn a_short_inline_text_is_written_as_any_other() {
+    let server = fixture::server().inline_tool(tool("encode"), |call| {
+        let fixture::Borrowed { text } = call.arguments()?;
+        call.reply_text(text);
+        Ok(())
+    });
+    for revision in [LEGACY, MODERN] {
+        let mut client = raw::open(&server, revision);
+        for length in (0..4).chain(1015..1030) {
+            let text = format!("\"\n{}", "x".repeat(length));
+            let [copied, encoded] = ["echo", "encode"].map(|name| {
+                client.request(
+                    "tools/call",
+                    json!({"name": name, "arguments": {"text": text}}),
+                );
+                client
+                    .receive_line()
+                    .split_once("result")
+                    .unwrap()
+                    .1
+                    .to_owned()
+            });
+            assert_eq!(copied, encoded);
+        }
+    }
+}

@@ -44,7 +44,7 @@ impl WordCount {
     fn count(&self, Parameters(Text { text }): Parameters<Text>) -> Json<Counts> {
         let mut seen = HashMap::<String, usize>::new();
         for word in text
-            .split(|c: char| !c.is_alphanumeric())
+            .split(|c: char| c.is_whitespace() || c.is_ascii_punctuation())
             .filter(|word| !word.is_empty())
         {
             *seen.entry(word.to_lowercase()).or_default() += 1;

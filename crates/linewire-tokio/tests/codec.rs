@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use bytes::BytesMut;
-use futures_util::{SinkExt, StreamExt};
+use futures_util::StreamExt;
 use linewire::Problem;
 use linewire_core::{Cause, Frame, Parser};
 use linewire_tokio::Codec;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
-use tokio_util::codec::{Decoder, Encoder, FramedRead, FramedWrite};
+use tokio_util::codec::{Decoder, Encoder, FramedRead};
 
 const PING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
 
@@ -99,6 +99,9 @@ fn a_value_is_one_line_or_nothing() {
 #[cfg(unix)]
 #[tokio::test]
 async fn async_wires_carry_more_than_a_socket_holds() {
+    use futures_util::SinkExt;
+    use tokio_util::codec::FramedWrite;
+
     let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
     let (_unused, writer) = linewire_tokio::split(linewire::Wire::from_socket(near).unwrap());
     let (reader, _unused) = linewire_tokio::split(linewire::Wire::from_socket(far).unwrap());

@@ -46,7 +46,7 @@ struct Matches {
     matches: Vec<Match>,
     /// Whether there are more matches than these.
     truncated: bool,
-    /// Files and directories that were too large or could not be read.
+    /// Files and directories that were binary, too large or unreadable.
     skipped: usize,
 }
 
@@ -91,14 +91,11 @@ fn search(root: &Dir, args: &Search, cx: &Context) -> Result<Structured<Matches>
                 cx.progress(searched.into(), None, Some(&shown(&path)));
             }
             searched += 1;
-            let Ok(bytes) = read(root, &path) else {
+            let Ok(contents) = read_text(root, &path) else {
                 found.skipped += 1;
                 continue;
             };
-            if bytes.contains(&0) {
-                continue;
-            }
-            for (line, text) in (1..).zip(String::from_utf8_lossy(&bytes).lines()) {
+            for (line, text) in (1..).zip(contents.lines()) {
                 if !fold(text).contains(&needle) {
                     continue;
                 } else if found.matches.len() == MAX_RESULTS {
@@ -146,6 +143,20 @@ fn read(root: &Dir, path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Reads UTF-8, or UTF-16 with a byte order mark.
+fn read_text(root: &Dir, path: &Path) -> io::Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
+    };
+    match &read(root, path)?[..] {
+        [0xff, 0xfe, rest @ ..] => Ok(utf16(rest, u16::from_le_bytes)),
+        [0xfe, 0xff, rest @ ..] => Ok(utf16(rest, u16::from_be_bytes)),
+        bytes if bytes.contains(&0) => Err(io::Error::other("not a text file")),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Ok(String::from_utf8_lossy(rest).into_owned()),
+    }
+}
+
 fn shown(path: &Path) -> String {
     path.to_string_lossy()
         .replace(std::path::MAIN_SEPARATOR, "/")
@@ -176,7 +187,7 @@ fn serve(directory: &Path) -> io::Result<()> {
     );
     let dir = Arc::clone(&root);
     server.tool(tool("read", "Reads a text file"), move |file: File, _| {
-        read(&dir, &file.path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        read_text(&dir, &file.path)
     });
     let dir = Arc::clone(&root);
     server.resource_template(

@@ -67,7 +67,7 @@ fn search_finds_lines_and_reads_files() {
     let matches = json!([{"path": "sub dir/é.txt", "line": 2, "text": "a Needle"}]);
     assert_eq!(
         found.structured(),
-        Some(&json!({"matches": matches, "truncated": false, "skipped": 1}))
+        Some(&json!({"matches": matches, "truncated": false, "skipped": 2}))
     );
     assert!(reports.try_recv().is_ok());
     let found = client
@@ -75,6 +75,18 @@ fn search_finds_lines_and_reads_files() {
         .wait()
         .unwrap();
     assert_eq!(found.structured().unwrap()["truncated"], true);
+
+    for marked in [&b"\xef\xbb\xbfhi"[..], b"\xff\xfeh\0i\0", b"\xfe\xff\0h\0i"] {
+        std::fs::write(root.path().join("many"), marked).unwrap();
+        assert_eq!(
+            client
+                .call_tool("read", &json!({"path": "many"}))
+                .wait()
+                .unwrap()
+                .text(),
+            "hi"
+        );
+    }
 
     let read = |uri| client.read_resource(uri).wait().unwrap().remove(0);
     assert_eq!(

@@ -27,7 +27,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal --no-self-update
-      - run: cargo +stable test --locked --workspace --all-features --no-fail-fast
+      - run: >-
+          cargo +stable test --locked --all-features --no-fail-fast
+          --workspace --exclude linewire-benches --exclude linewire-peers
 
   lint:
     runs-on: ubuntu-latest

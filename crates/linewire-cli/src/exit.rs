@@ -76,6 +76,11 @@ impl Failure {
         Self::new(Exit::Server, message)
     }
 
+    /// The user pressed Ctrl-C.
+    pub fn interrupted() -> Self {
+        Self::new(Exit::Interrupted, "interrupted")
+    }
+
     /// Adds an indented line under the message.
     pub fn note(mut self, note: impl Display) -> Self {
         self.notes.push(note.to_string());

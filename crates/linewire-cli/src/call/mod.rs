@@ -118,7 +118,7 @@ pub fn run(args: Args) -> Outcome {
                 .note("call again, with `inputResponses` and any `requestState` in the params"))
         }
         Err(Stop::Failed(error)) => return Err(server.explain(error)),
-        Err(Stop::Interrupted) => Ok(Exit::Interrupted),
+        Err(Stop::Interrupted) => Err(Failure::interrupted()),
     };
     server.close();
     outcome

@@ -49,6 +49,8 @@ pub struct Server {
     /// The process is ours and not the client's, so that it can be stopped mid-handshake.
     process: Option<Process>,
     client: Option<Client>,
+    /// Disconnects when the server's stdout has been read to its end.
+    read_out: Option<Receiver<()>>,
     sender: SyncSender<News>,
     news: Receiver<News>,
     progress: Progress,
@@ -60,11 +62,9 @@ pub struct Server {
 impl Server {
     pub fn new(args: &Args) -> Result<Self, Failure> {
         let (sender, news) = mpsc::sync_channel(4096);
-        let strays = sender.clone();
         let mut launch = Launch::new(command(&args.command)?);
         let mut builder = Client::builder("linewire-call", env!("CARGO_PKG_VERSION"))
-            .probe_timeout(PROBE_TIMEOUT.min(args.timeout))
-            .on_diagnostic(move |stray| drop(strays.try_send(News::Stray(stray.clone()))));
+            .probe_timeout(PROBE_TIMEOUT.min(args.timeout));
         if args.verbose {
             let (log, notices) = (sender.clone(), sender.clone());
             let mut lines = Lines::new(4096);
@@ -86,6 +86,7 @@ impl Server {
             timeout: args.timeout,
             process: None,
             client: None,
+            read_out: None,
             sender,
             news,
             progress: Progress::spinner(),
@@ -122,7 +123,13 @@ impl Server {
 
         let config = Config::new().recover_glued_replies(true);
         let config = config.timeout(self.timeout).max_timeout(Duration::MAX);
+        let (strays, (reading, read_out)) = (self.sender.clone(), mpsc::channel());
+        self.read_out = Some(read_out);
         let builder = self.builder.clone().revisions(revisions);
+        let builder = builder.on_diagnostic(move |stray| {
+            let _dropped_with_the_connection = &reading;
+            let _ = strays.try_send(News::Stray(stray.clone()));
+        });
         let (sender, connected) = mpsc::channel();
         let waiter = thread::current();
         thread::spawn(move || {
@@ -216,7 +223,10 @@ impl Server {
         self.client.take().map(|client| client.close());
         let process = self.process.take()?;
         process.stop();
-        process.wait(Duration::MAX)
+        let exit = process.wait(Duration::MAX);
+        // A last line with no newline is reported only then.
+        let _ = self.read_out.take()?.recv_timeout(Duration::from_secs(2));
+        exit
     }
 
     pub fn close(mut self) {

@@ -165,7 +165,7 @@ pub fn run(args: Args) -> Outcome {
         progress.label(check.name);
         let result = runner.run(check);
         if interrupt::is_raised() {
-            return Ok(Exit::Interrupted);
+            return Err(Failure::interrupted());
         }
         progress.suspend(|| report.add(check, result));
         progress.step();

@@ -13,7 +13,7 @@ use super::suite::{self, Check, Needs, Test};
 use super::transcript::Entry;
 use super::watch::Watch;
 use super::{Era, Finding, Setup, Verdict};
-use crate::exit::{Exit, Failure};
+use crate::exit::Failure;
 use crate::interrupt;
 
 /// A finding with its evidence, or a pass.
@@ -83,14 +83,14 @@ impl<'a> Runner<'a> {
                 }
             }
             if interrupt::is_raised() {
-                return Err(Failure::new(Exit::Interrupted, "interrupted"));
+                return Err(Failure::interrupted());
             }
         }
         if runner.server.era.is_none() {
             let never_ran = failures.iter().all(|(_, _, has_ended)| *has_ended);
             let (finding, evidence, _) = failures.swap_remove(0);
             if never_ran {
-                let failure = Failure::server(finding.text);
+                let failure = Failure::server(format!("the handshake failed: {}", finding.text));
                 return Err(evidence.iter().fold(failure, Failure::note));
             }
             runner.handshake = Err((finding, evidence));

@@ -65,7 +65,7 @@ pub fn describe(refusal: Refusal) -> String {
     }
 }
 
-/// Calls `each` for every line. The first that is not blank tells the kind of file.
+/// Calls `each` for every line. The first object tells the kind of file.
 pub fn read(
     mut source: impl Read,
     progress: &Progress,
@@ -89,6 +89,10 @@ pub fn read(
                 _ => continue,
             };
             if text.is_empty() {
+                continue;
+            }
+            if is_recording.is_none() && !text.starts_with(b"{") {
+                each(Entry::Plain(item))?;
                 continue;
             }
             if is_recording.is_none()

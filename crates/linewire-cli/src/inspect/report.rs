@@ -208,6 +208,7 @@ fn verdict(summary: &Summary) {
         .map(|(n, noun, rest)| plural(*n, noun) + rest)
         .collect();
     match found.is_empty() {
+        true if summary.messages == 0 => outln!("\n{}", "The file holds no messages".warn()),
         true => outln!("\n{}", "No problems".good()),
         false => outln!("\n{} {}", "Problems".bad(), found.join(", ")),
     }

@@ -128,6 +128,10 @@ impl Tally {
                     self.flag(place, ProblemKind::BadLine, cause, text);
                 }
             }
+            Err(_) if memchr::memmem::find(text, b"}\r{").is_some() => {
+                let cause = "lines end in CR alone, but only LF ends a line";
+                self.flag(place, ProblemKind::BadLine, cause, text);
+            }
             Err(invalid) => self.flag(place, ProblemKind::BadLine, invalid.cause(), text),
         }
     }

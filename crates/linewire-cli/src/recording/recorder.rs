@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use linewire_core::{Encoder, Sink};
@@ -182,10 +183,20 @@ impl Recorder {
                 // Readers cope with a torn last record, so a failure here does no harm.
                 let _ = output.file.set_len(output.length);
                 drop(output);
-                errln!("linewire tap: recording stopped, traffic goes on: {error}");
+                warn(format!("recording stopped, traffic goes on: {error}"));
             }
         }
     }
+}
+
+/// Prints on stderr, but does not wait long for one that nobody reads.
+fn warn(text: String) {
+    let (printed, done) = mpsc::channel();
+    thread::spawn(move || {
+        errln!("linewire tap: {text}");
+        let _ = printed.send(());
+    });
+    let _ = done.recv_timeout(Duration::from_secs(1));
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -139,10 +139,11 @@ mod scripts {
 
     #[test]
     fn silence_is_explained() {
-        let script = "read request; printf Loading...; cat >/dev/null";
+        let script = "printf Loading...; cat >/dev/null";
         let output = finish(start(&["ping", "--timeout", "1"], script).0, b"");
         assert_eq!(output.status.code(), Some(3));
         assert_contains(&output.stderr, "no reply to the handshake within 1.00 s");
+        assert_contains(&output.stderr, "Loading...");
     }
 
     #[test]
@@ -153,6 +154,17 @@ mod scripts {
         let output = finish(child, b"");
         assert_eq!(text(&output.stdout), "hi\n");
         assert_contains(&output.stderr, "Loading...");
+    }
+
+    #[test]
+    fn json_reaches_the_server_as_it_was_written() {
+        let arguments = r#"{"z":18446744073709551617,"a":"\ud83d","text":"hi"}"#;
+        let (child, recording) = start(&["echo", arguments], RECORDED);
+        assert!(finish(child, b"").status.success());
+        assert_contains(
+            &run(&["inspect", "-", "--extract", "client"], recording()).stdout,
+            arguments,
+        );
     }
 
     #[test]

@@ -76,6 +76,16 @@ fn a_newer_or_torn_recording_is_explained() {
 }
 
 #[test]
+fn a_recording_is_known_behind_a_comment_and_without_its_header() {
+    let whole = recording([(1, "client", request(1, "ping")), (3, "server", result(1))]);
+    let commented = inspect(format!("// from Monday\n{whole}"));
+    assert_eq!(problems(&commented), [(1, "bad_line")]);
+    for report in [commented, inspect(whole.split_once('\n').unwrap().1)] {
+        assert_eq!(report["latency"]["max_us"], 2);
+    }
+}
+
+#[test]
 fn latencies_have_percentiles_and_a_histogram() {
     let calls = (1..=100).flat_map(|n| {
         let start = n * 10_000;
@@ -245,6 +255,12 @@ fn assert_same_however_saved(file: &str) {
     ] {
         assert_eq!(inspect(saved), expected);
     }
+
+    let old_mac = inspect(file.replace('\n', "\r"));
+    assert_contains(
+        old_mac["problems"][0]["cause"].to_string().as_bytes(),
+        "CR alone",
+    );
 
     let utf16 = format!("\u{feff}{file}");
     let utf16: Vec<u8> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();

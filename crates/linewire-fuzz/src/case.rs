@@ -1,6 +1,7 @@
 //! Reads a test case from a fuzzer's bytes.
 
 const HEADER: usize = 8;
+const FINE_READS: usize = 128;
 /// ASCII's substitute character, which no JSON text holds.
 const REPEAT: u8 = 0x1A;
 /// Repeats add nothing past this length.
@@ -77,11 +78,18 @@ impl Case {
         &self.stream
     }
 
-    /// The stream in pieces, none of them empty.
+    /// The stream in pieces, none of them empty. So that a long stream stays quick, each piece
+    /// after the first 128 is at least 1/128 of it.
     pub fn reads(&self) -> impl Iterator<Item = &[u8]> {
         let mut rest = self.stream();
-        self.header[2..].iter().cycle().map_while(move |&byte| {
-            let read = rest.split_off(..size(byte).min(rest.len()))?;
+        let sizes = self.header[2..].iter().map(|&byte| size(byte)).cycle();
+        sizes.enumerate().map_while(move |(index, size)| {
+            let least = if index < FINE_READS {
+                0
+            } else {
+                self.stream.len() / FINE_READS
+            };
+            let read = rest.split_off(..size.max(least).min(rest.len()))?;
             (!read.is_empty()).then_some(read)
         })
     }

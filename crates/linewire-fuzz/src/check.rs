@@ -61,7 +61,7 @@ impl Case {
         let mut frames = Vec::new();
         let (mut fed, mut line_start) = (0, 0);
         for read in self.reads() {
-            for (at, _) in (fed..).zip(read).filter(|&(_, &byte)| byte == b'\n') {
+            for at in memchr::memchr_iter(b'\n', read).map(|at| fed + at) {
                 let line = &self.stream()[line_start..at];
                 ledger.due.extend(rules.frame(line, self.limit(), false));
                 line_start = at + 1;

@@ -11,7 +11,9 @@ const BOM: &[u8] = "\u{FEFF}".as_bytes();
 /// Checks one input, which is a [`Case`].
 pub fn run(data: &[u8]) {
     let case = Case::new(data);
-    let (size, limit) = (case.buffer_size(), case.limit());
+    // A long stream through a tiny ring is slow, and no different from a shorter one.
+    let size = case.buffer_size().max(case.stream().len() / 256);
+    let limit = case.limit();
     case.check(Joined::new(vec![0; size], limit), Rules::new())
         .unwrap();
     case.check(Joined::new(Rotating::new(size), limit), Rules::new())
@@ -142,14 +144,11 @@ fn model(stream: &[u8], limit: usize) -> Vec<Expected<'_>> {
     loop {
         // The LF of a UTF-16LE line has a second half.
         offset += usize::from(nul_due && stream.get(offset) == Some(&0));
-        let Some(bytes) = stream[offset..]
-            .split_inclusive(|&byte| byte == b'\n')
-            .next()
-        else {
+        if offset == stream.len() {
             return lines;
-        };
-        let (terminated, next) = (bytes.ends_with(b"\n"), offset + bytes.len());
-        let bytes = &bytes[..bytes.len() - usize::from(terminated)];
+        }
+        let end = memchr::memchr(b'\n', &stream[offset..]).map(|at| offset + at);
+        let (bytes, terminated) = (&stream[offset..end.unwrap_or(stream.len())], end.is_some());
         let is_text = |byte: u8| matches!(byte, b'\t' | b'\r' | b' '..=b'~');
         let (little_endian, big_endian) = match *bytes {
             [a, b, ..] => (
@@ -184,7 +183,7 @@ fn model(stream: &[u8], limit: usize) -> Vec<Expected<'_>> {
             refusal,
             evident_at,
         });
-        offset = next;
+        offset += bytes.len() + usize::from(terminated);
     }
 }
 

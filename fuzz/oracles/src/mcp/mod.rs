@@ -36,13 +36,14 @@ pub fn run(data: &[u8]) {
     connection.set_waker(Waker::from(Arc::new(Unpark(thread::current()))));
     // The connection's clock stands still, so its grace period never ends.
     let now = Instant::now();
-    let mut output = Vec::new();
     let mut turn = |connection: &mut Connection| {
         connection.process(&mut handler, now);
         server::poll_tasks();
+        let mut output = Vec::new();
         while connection.wants_write() {
             connection.write_to(&mut output).unwrap();
         }
+        handler.log.output(str::from_utf8(&output).unwrap());
     };
     turn(&mut connection);
     for line in lines {
@@ -65,7 +66,7 @@ pub fn run(data: &[u8]) {
         turn(&mut connection);
     }
     server::drop_tasks();
-    handler.log.check(str::from_utf8(&output).unwrap());
+    handler.log.finish();
 }
 
 struct Unpark(Thread);

@@ -71,7 +71,8 @@ impl Log {
         }
     }
 
-    pub(super) fn check(mut self, output: &str) {
+    /// Takes output as soon as it is written, so that no later request can be taken for its cause.
+    pub(super) fn output(&mut self, output: &str) {
         assert!(!self.has_panicked, "the server's handler panicked");
         assert!(!output.contains('\r') && (output.is_empty() || output.ends_with('\n')));
         for line in output.lines() {
@@ -82,6 +83,9 @@ impl Log {
                 .into_iter()
                 .for_each(|message| self.message(message));
         }
+    }
+
+    pub(super) fn finish(self) {
         for asked in &self.requests {
             let was_cancelled = self.cancelled.iter().any(|id| is_same_id(id, &asked.id));
             assert!(

@@ -196,6 +196,7 @@ async fn main() -> Result<(), Failure> {
     let running = match std::env::args().nth(1).as_deref() {
         Some("stdio") => server.serve(rmcp::transport::stdio()).await?,
         Some("pipes") => server.serve(rmcp::transport::io::stdio_pipes()).await?,
+        Some("linewire") => server.serve(linewire_tokio::rmcp::stdio()).await?,
         _ => return Err("usage: rmcp-server stdio|pipes|linewire".into()),
     };
     running.waiting().await?;

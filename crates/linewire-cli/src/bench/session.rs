@@ -152,13 +152,13 @@ impl<'a> Session<'a> {
         let mut latency = histogram();
         let (mut sent, mut bytes, mut has_room) = (0, 0, true);
         // When a reply last came, or none was owed.
-        let mut content = 0;
+        let mut served_at = 0;
         let start = Instant::now();
         let clock = || start.elapsed().as_nanos() as u64;
         loop {
             let now = clock();
             if self.verifier.in_flight() == 0 {
-                content = now;
+                served_at = now;
                 if pace.remaining(sent, now) == 0 && self.outbox.unsent().is_empty() {
                     return Ok(Turn {
                         calls: sent,
@@ -168,7 +168,7 @@ impl<'a> Session<'a> {
                     });
                 }
             }
-            self.keep_waiting(Duration::from_nanos(now - content))?;
+            self.keep_waiting(Duration::from_nanos(now - served_at))?;
 
             let mut allowed = pace.allowed(sent, self.verifier.in_flight(), now);
             if allowed > 0 && has_room && self.outbox.unsent().is_empty() {
@@ -197,15 +197,34 @@ impl<'a> Session<'a> {
             has_room = ready.write || !wants_room;
             if ready.read {
                 bytes += self.read()?;
-                let now = clock();
-                while let Some(line) = next_line(&mut self.reader)? {
-                    if let Some(since) = self.verifier.line(line)? {
-                        latency.saturating_record(now - since);
-                        content = now;
-                    }
+                let (now, owed) = (clock(), self.verifier.in_flight());
+                self.take_replies(now, &mut latency)?;
+                if self.verifier.in_flight() < owed {
+                    served_at = now;
                 }
             }
         }
+    }
+
+    /// Checks the lines that have been read. Calls that left together are recorded together.
+    fn take_replies(&mut self, now: u64, latency: &mut Histogram<u64>) -> Result<(), Fault> {
+        let (mut sent_at, mut calls) = (now, 0_u64);
+        let mut record = |sent_at: u64, calls: u64| {
+            if calls > 0 {
+                latency.saturating_record_n(now - sent_at, calls);
+            }
+        };
+        while let Some(line) = next_line(&mut self.reader)? {
+            if let Some(time) = self.verifier.line(line)? {
+                if time != sent_at {
+                    record(sent_at, calls);
+                    (sent_at, calls) = (time, 0);
+                }
+                calls += 1;
+            }
+        }
+        record(sent_at, calls);
+        Ok(())
     }
 
     fn sleep_until(&self, due: u64, now: u64) -> Duration {

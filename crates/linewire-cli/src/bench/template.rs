@@ -8,15 +8,24 @@ pub const DIGITS: usize = 10;
 /// The first call's number: the least of that width. A billion more still fit in 32 bits.
 pub const FIRST: u64 = 1_000_000_000;
 
-/// A call's number in decimal.
-pub fn digits(number: u64) -> [u8; DIGITS] {
-    let mut digits = [0; DIGITS];
-    let mut rest = number;
-    for pair in digits.rchunks_exact_mut(2) {
-        let low = (rest % 100) as u8;
-        pair.copy_from_slice(&[b'0' + low / 10, b'0' + low % 10]);
-        rest /= 100;
+/// The digits of each number under 10,000, first digit lowest.
+static QUADS: [u32; 10_000] = {
+    let mut quads = [0; 10_000];
+    let mut n = 0;
+    while n < 10_000 {
+        let values = (n / 1000) | (n / 100 % 10) << 8 | (n / 10 % 10) << 16 | (n % 10) << 24;
+        quads[n as usize] = values | u32::from_le_bytes(*b"0000");
+        n += 1;
     }
+    quads
+};
+
+/// A call's number in decimal, put together in registers.
+#[inline]
+pub fn digits(number: u64) -> [u8; DIGITS] {
+    let quad = |part: u64| u128::from(QUADS[(part % 10_000) as usize]);
+    let all = quad(number / 100_000_000) >> 16 | quad(number / 10_000) << 16 | quad(number) << 48;
+    let [digits @ .., _, _, _, _, _, _] = all.to_le_bytes();
     digits
 }
 
@@ -50,6 +59,7 @@ impl Template {
     }
 
     /// Whether `line` is, in every byte, this line for the call `number`.
+    #[inline]
     pub fn matches(&self, line: &[u8], number: u64) -> bool {
         if line.len() != self.bytes.len() || line.is_empty() {
             return false;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::Args;
 use super::pace::{Length, Pace};
 use super::report::Spread;
-use super::template::FIRST;
+use super::template::{FIRST, digits};
 use super::verify::Verifier;
 use super::workload::{Outbox, Workload};
 
@@ -192,4 +192,11 @@ fn a_spread_has_the_median_and_the_range() {
     let Spread { median, min, max } = Spread::of(&[9.0, 1.0, 4.0, 2.0]).unwrap();
     assert_eq!((median, min, max), (3.0, 1.0, 9.0));
     assert_eq!(Spread::of(&[]), None);
+}
+
+#[test]
+fn digits_are_those_of_the_number() {
+    for number in (FIRST..10 * FIRST).step_by(999_983) {
+        assert_eq!(digits(number), number.to_string().as_bytes());
+    }
 }

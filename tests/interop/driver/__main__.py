@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import scenarios, witness
 from .client import Client, Failed, connect, expect
-from .programs import Program, official, rust, sdks
+from .programs import LEGACY, Program, official, rust, sdks
 
 Wrapper = Callable[[list[str], Path], list[str]]
 
@@ -83,7 +83,9 @@ def pairs() -> Iterator[Pair]:
     server = Program("rmcp-on-linewire", [rust("rmcp-server"), "linewire"])
     for client in sdks("client"):
         revision = client.revisions[-1]
-        yield Pair(client, server, revision, scenarios.sdk_server, (exits,), (exited,))
+        # On any transport rmcp lets an open subscription delay its exit past a client's patience.
+        ends = (exited,) if revision == LEGACY else ()
+        yield Pair(client, server, revision, scenarios.sdk_server, (exits,), ends)
 
 
 def judge(pair: Pair) -> bool:

@@ -37,7 +37,8 @@ def eventually(what: str, happened: Callable[[], bool]) -> None:
 class Client:
     """A connected client."""
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:
+        self.name = name
         assert process.stdin and process.stdout
         self._steps, self._answers = process.stdin, process.stdout
         self.revision: str = self._answer("connect")["ok"]
@@ -95,7 +96,7 @@ def connect(client: Program, revision: str, server: list[str], log: Path) -> Ite
         watchdog = threading.Timer(PATIENCE, process.kill)
         watchdog.start()
         try:
-            yield Client(process)
+            yield Client(client.name, process)
             process.communicate()
             expect("the client's exit code", process.returncode, 0)
         finally:

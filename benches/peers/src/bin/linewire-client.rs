@@ -11,6 +11,9 @@ use linewire_peers::{Failure, client_arguments, rate};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+/// On a loaded machine an interpreter takes many seconds to start or to exit.
+const PATIENCE: Duration = Duration::from_secs(20);
+
 struct Session {
     client: Client,
     subscription: Option<Subscription>,
@@ -109,7 +112,8 @@ fn main() -> Result<(), Failure> {
     let revisions = Revision::ALL.iter().copied();
     let revisions = Vec::from_iter(revisions.filter(|it| mode == "auto" || !it.is_modern()));
     let builder = Client::builder("linewire-client", "1.0.0").revisions(&revisions);
-    let client = builder.launch(&Launch::new(server))?;
+    let launch = Launch::new(server).shutdown_waits(PATIENCE, PATIENCE);
+    let client = builder.probe_timeout(PATIENCE).launch(&launch)?;
     if mode == "rate" {
         rate::report(|end| pipeline(&client, end))?;
     } else {

@@ -11,9 +11,11 @@ import math
 import os
 import platform
 import re
+import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -70,22 +72,58 @@ def instructions(size: int, modern: bool, calls: int, log: Path) -> int:
         os.close(stdout)
         server.wait(600)
     with open(replies, "rb") as file:
-        answers = [json.loads(line) for line in file][0 if modern else 1 :]
-    echoes = [(it["id"], it["result"]["content"][0]["text"]) for it in answers]
+        echoes = [echo_of(line) for line in file.readlines()[0 if modern else 1 :]]
     if server.returncode or echoes != [(number, text) for number in numbers]:
         raise Failed("the server did not echo every call")
     return count(r"^summary: (\d+)", log)
 
 
-def system_calls(transport: str, calls: int, log: Path) -> int:
-    """Of a session of round trips, with pauses in which the server goes to sleep."""
-    load = f"--mode fixed-rate --rate 200 --depth 1 --size 40 --calls {calls} --rounds 1"
-    flags = f"{load} --warm-up 0 --pin none --transport {transport}".split()
-    strace = ["strace", "-f", "-c", "-U", "calls,name", "-o", str(log), LINEWIRE, "serve"]
-    run = subprocess.run([LINEWIRE, "bench", *flags, "--", *strace], capture_output=True, text=True)
-    if run.returncode:
-        raise Failed(run.stdout + run.stderr)
+def channel(sockets: bool) -> tuple[int, int]:
+    """A reading end and a writing end."""
+    if not sockets:
+        return os.pipe()
+    reader, writer = socket.socketpair()
+    return reader.detach(), writer.detach()
+
+
+def wait_until(what: str, is_so: Callable[[], bool]) -> None:
+    """Polls, with patience for a loaded machine."""
+    deadline = time.monotonic() + 120
+    while not is_so():
+        if time.monotonic() > deadline:
+            raise Failed(f"{what} did not happen")
+        time.sleep(0.001)
+
+
+def system_calls(sockets: bool, calls: int, log: Path) -> int:
+    """Of a session of round trips. Each finds the server asleep, so every run counts alike."""
+    (stdin, requests), (replies, stdout) = channel(sockets), channel(sockets)
+    # With -D the server, not strace, is our child.
+    strace = ["strace", "-D", "-f", "-c", "-U", "calls,name", "-o", str(log)]
+    with (
+        subprocess.Popen([*strace, LINEWIRE, "serve"], stdin=stdin, stdout=stdout) as server,
+        open(requests, "wb", buffering=0) as sender,
+        open(replies, "rb") as receiver,
+    ):
+        os.close(stdin)
+        os.close(stdout)
+        status = Path(f"/proc/{server.pid}/status")
+        sender.write(request(0, "initialize", HELLO))
+        receiver.readline()
+        for number in range(1, calls + 1):
+            wait_until("the server's sleep", lambda: "\nState:\tS" in status.read_text())
+            params = {"name": "echo", "arguments": {"text": str(number)}}
+            sender.write(request(number, "tools/call", params))
+            if not (line := receiver.readline()) or echo_of(line) != (number, str(number)):
+                raise Failed("the server did not echo every call")
+    wait_until("strace's summary", lambda: "total" in log.read_text())
     return count(r"^\s*(\d+) total", log)
+
+
+def echo_of(line: bytes) -> tuple[int, str]:
+    """A reply's id and text."""
+    reply = json.loads(line)
+    return reply["id"], reply["result"]["content"][0]["text"]
 
 
 def count(pattern: str, log: Path) -> int:
@@ -102,8 +140,8 @@ FIGURES: dict[str, tuple[Callable[[int, Path], int], int]] = {
     "instructions a call, 40 B, 2026-07-28": (partial(instructions, 40, True), 1000),
     "instructions a call, 4 KiB": (partial(instructions, 4096, False), 100),
     "instructions a call, 200 KiB": (partial(instructions, 200 * 1024, False), 2),
-    "system calls a round trip, pipes": (partial(system_calls, "pipe"), 200),
-    "system calls a round trip, sockets": (partial(system_calls, "socket"), 200),
+    "system calls a round trip, pipes": (partial(system_calls, False), 100),
+    "system calls a round trip, sockets": (partial(system_calls, True), 100),
 }
 
 

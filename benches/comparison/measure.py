@@ -63,7 +63,7 @@ def in_memory(lines: list[Path]) -> Any:
     """The report of the in-memory benchmark."""
     pin = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
     native = ["--native", rust("in-memory", "native/release")]
-    flags = ["--seconds", "40", "--json", *map(str, lines)]
+    flags = ["--seconds", "40", "--rounds", "31", "--json", *map(str, lines)]
     return json.loads(output(*pin, rust("in-memory", "release"), *native, *flags))
 
 

@@ -54,7 +54,7 @@ class Row:
 
 def load(mode: str, size: str, more: str = "", warm_up: str = "300ms") -> str:
     """The flags of a timed load."""
-    return f"--mode {mode} --size {size} --rounds 7 --time 80ms --warm-up {warm_up} {more}"
+    return f"--mode {mode} --size {size} --rounds 15 --time 30ms --warm-up {warm_up} {more}"
 
 
 SOCKET = "--transport socket"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from . import goals, units
-from .rows import END_TO_END
+from .rows import END_TO_END, NAIVE, OURS, STDIO
 from .units import Unit
 
 # Heading, member of a result, unit, and whether the spread is shown.
@@ -79,6 +79,32 @@ def summary(rows: dict[str, Any]) -> str:
     return table(["Work", "Against", "Measured", "Goal", "Met"], body, words=2)
 
 
+def headline(rows: dict[str, Any]) -> str:
+    """The README's few figures."""
+
+    def line(work: str, figures: dict[str, float], unit: Unit, sign: int) -> list[str]:
+        def rival(name: str) -> str:
+            if name not in figures:
+                return ""
+            lead = (figures[OURS] / figures[name]) ** sign
+            return f"{unit(figures[name])} ({units.times(lead)})"
+
+        return [work, f"**{unit(figures[OURS])}**", rival(NAIVE), rival(STDIO)]
+
+    def end_to_end(name: str, member: str, unit: Unit, sign: int) -> list[str]:
+        figures = {it["name"]: units.median(it[member]) for it in rows[name]["results"]}
+        return line(END_TO_END[name].title, figures, unit, sign)
+
+    [real] = (it for it in rows["in-memory"]["shapes"] if it["name"] == "real")
+    speeds = {it["name"]: units.median(it["bytes_per_second"]) for it in real["contenders"]}
+    body = [line("Framing recorded traffic", speeds, lambda it: f"{units.gigabytes(it)} GB/s", 1)]
+    for name in ("pipelined-40", "pipelined-4k"):
+        body.append(end_to_end(name, RATE[1], lambda it: f"{units.digits(it)} calls/s", 1))
+    for name in ("round-trip-40", "round-trip-1m"):
+        body.append(end_to_end(name, "p50_ns", units.nanoseconds, -1))
+    return table(["Work", OURS, f"{NAIVE} (our lead)", "rmcp `stdio()` (our lead)"], body)
+
+
 def of_row(name: str, row: Any) -> dict[str, str]:
     """A row's tables, by their names in the docs."""
     if name == "in-memory":
@@ -108,4 +134,4 @@ def of_run(run: Any) -> dict[str, str]:
         "Measured on {date} on {cpu}{kernel}: {system}, Rust {rust}, Node {node}, Python {python}."
     ).format(kernel=kernel, **run["machine"])
     parts = {key: text for name, row in rows.items() for key, text in of_row(name, row).items()}
-    return {"machine": machine, **parts, "summary": summary(rows)}
+    return {"machine": machine, **parts, "summary": summary(rows), "headline": headline(rows)}

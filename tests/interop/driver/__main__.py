@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import scenarios, witness
 from .client import Client, Failed, connect, expect
-from .programs import LEGACY, Program, official, rust, sdks
+from .programs import LEGACY, LINEWIRE, Program, official, rust, sdks
 
 Wrapper = Callable[[list[str], Path], list[str]]
 
@@ -59,7 +59,7 @@ def pairs() -> Iterator[Pair]:
     exits, copies, taps = witness.noting_exit, witness.copying, witness.tapped
     exited = witness.check_exit
 
-    serve = Program("linewire", [rust("linewire"), "serve"])
+    serve = Program("linewire", [LINEWIRE, "serve"])
     recorded = (exited, witness.check_recording, witness.check_cancellation)
     for client in [*sdks("client"), Program("rmcp", [rust("rmcp-client")])]:
         for revision in client.revisions:

@@ -1,5 +1,6 @@
 """The commands of every client and server."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,10 @@ class Program:
 def rust(name: str, profile: str = "debug") -> str:
     """The path of a binary of this workspace."""
     return str(ROOT / "target" / profile / name)
+
+
+LINEWIRE = os.environ.get("LINEWIRE_BIN") or rust("linewire")
+"""The command under test."""
 
 
 def sdks(role: str) -> list[Program]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .client import Failed, expect
-from .programs import rust
+from .programs import LINEWIRE
 
 
 def noting_exit(command: list[str], folder: Path) -> list[str]:
@@ -26,7 +26,7 @@ def copying(command: list[str], folder: Path) -> list[str]:
 
 def tapped(command: list[str], folder: Path) -> list[str]:
     """Puts `linewire tap` in front."""
-    return [rust("linewire"), "tap", "--record", str(folder / "tap.jsonl"), "--", *command]
+    return [LINEWIRE, "tap", "--record", str(folder / "tap.jsonl"), "--", *command]
 
 
 def largest(folder: Path, pattern: str) -> Path:
@@ -45,7 +45,7 @@ def check_exit(folder: Path) -> None:
 def check_recording(folder: Path) -> None:
     """The recording must give back what `tee` saw."""
     for side in ("client", "server"):
-        command = [rust("linewire"), "inspect", str(largest(folder, "tap*")), "--extract", side]
+        command = [LINEWIRE, "inspect", str(largest(folder, "tap*")), "--extract", side]
         stream = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
         expect(f"the recorded {side}", stream, largest(folder, f"*.{side}").read_bytes())
 

@@ -2,6 +2,10 @@
 
 const SECOND: u128 = 1_000_000_000;
 
+/// A timed turn starts with this many calls in flight, and each reply allows one more. A slow
+/// server is thus never handed much more than it can finish within the turn.
+const FIRST_WINDOW: u64 = 16;
+
 /// The schedule of one turn.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
@@ -36,7 +40,11 @@ impl Pace {
 
     /// The calls that may be sent at `now`.
     pub fn allowed(&self, sent: u64, in_flight: u64, now: u64) -> u64 {
-        let due = self.rate.map_or(u64::MAX, |rate| arrived(now, rate) - sent);
+        let due = match (self.rate, self.length) {
+            (Some(rate), _) => arrived(now, rate) - sent,
+            (None, Length::Time(_)) => FIRST_WINDOW + (sent - in_flight) - in_flight,
+            (None, Length::Calls(_)) => u64::MAX,
+        };
         due.min(self.depth - in_flight)
             .min(self.remaining(sent, now))
     }

@@ -200,3 +200,16 @@ fn digits_are_those_of_the_number() {
         assert_eq!(digits(number), number.to_string().as_bytes());
     }
 }
+
+#[test]
+fn a_timed_turn_widens_its_window_as_replies_come() {
+    let pace = Pace {
+        depth: 100,
+        rate: None,
+        length: Length::Time(1000),
+    };
+    assert_eq!(pace.allowed(0, 0, 0), 16);
+    assert_eq!(pace.allowed(16, 15, 1), 2);
+    assert_eq!(pace.allowed(500, 10, 999), 90);
+    assert_eq!(pace.allowed(500, 10, 1000), 0);
+}

@@ -80,7 +80,7 @@ impl Shape {
     fn payload(self, rng: &mut Rng) -> Value {
         match self {
             Self::Small => {
-                let mut arguments = json!({ "text": phrase(rng, 24..150) });
+                let mut arguments = json!({ "text": phrase(rng, 32..150) });
                 if rng.bool() {
                     arguments["limit"] = json!(rng.u32(..5000));
                 }

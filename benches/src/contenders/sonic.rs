@@ -41,8 +41,8 @@ fn checked(bytes: &mut [u8]) -> Option<Tally> {
 }
 
 fn unchecked(bytes: &mut [u8]) -> Option<Tally> {
-    // SAFETY: a `Corpus` holds only valid JSON.
     each_text(bytes, |line, tally| {
+        // SAFETY: a `Corpus` holds only valid JSON.
         walk(unsafe { sonic_rs::to_object_iter_unchecked(line) }, tally)
     })
 }

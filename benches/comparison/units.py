@@ -33,7 +33,7 @@ def mebibytes(value: float) -> str:
 
 def gigabytes(value: float) -> str:
     """Bytes a second, as GB/s without the unit."""
-    return digits(value / 1e9)
+    return digits(value / 1e9) if value >= 1e9 else f"{value / 1e9:.3f}"
 
 
 def share(value: float) -> str:

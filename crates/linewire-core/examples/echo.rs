@@ -42,6 +42,7 @@ impl Server {
                     _ => self.fail(scanner.id(), INVALID_REQUEST, "the line is too long"),
                 }
             }
+            _ => unreachable!("this release has no other piece"),
         }
     }
 
@@ -54,8 +55,8 @@ impl Server {
                     Err(error) => self.fail(Some(id), PARSE_ERROR, format_args!("{error}")),
                 }
             }
-            Ok(Frame::Message(_) | Frame::Blank) => Ok(()),
             Ok(Frame::Batch(_)) => self.fail(None, INVALID_REQUEST, "batches are not served"),
+            Ok(_) => Ok(()),
             Err(invalid) => {
                 let id = invalid.id().filter(|_| invalid.intent() == Intent::Request);
                 match (invalid.intent(), invalid.cause().is_syntax()) {

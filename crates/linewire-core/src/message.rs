@@ -4,6 +4,7 @@ use crate::{Batch, Id, JsonStr, Raw};
 
 /// The content of one line. JSON-RPC allows no other, so this can be matched exhaustively.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Frame<'a> {
     /// Nothing but whitespace.
     Blank,
@@ -15,6 +16,7 @@ pub enum Frame<'a> {
 
 /// One of JSON-RPC's four kinds of message, borrowed from its line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Message<'a> {
     /// A call that wants a reply.
     Request {
@@ -50,6 +52,7 @@ pub enum Message<'a> {
 
 /// The variant of a [`Message`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Kind {
     /// See [`Message::Request`].
     Request,

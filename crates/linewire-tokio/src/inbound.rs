@@ -105,6 +105,7 @@ impl Inbound {
                     .expect("a line is refused before it is dropped");
                 Step::Dropped(BadLine::new(diagnostic, line.intent(), line.id()))
             }
+            _ => unreachable!("this release has no other item"),
         })
     }
 }

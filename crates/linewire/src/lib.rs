@@ -79,3 +79,8 @@ pub use self::handler::{Event, Handler};
 pub use self::payload::Payload;
 pub use self::rpc_error::RpcError;
 pub use self::wire::{Wire, WireReader, WireWriter};
+
+/// Runs the snippets of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/engine.md")]
+struct Manual;

@@ -72,6 +72,7 @@ impl<S: Storage> Framer for Joined<S> {
                     Piece::Partial(_) => {
                         assert_eq!(part.len(), self.capacity, "cut with room left")
                     }
+                    _ => unreachable!("this release has no other piece"),
                 }
             }
         }
@@ -263,6 +264,7 @@ impl Audit<'_> {
                         _ => assert_eq!(found, (Intent::Unknown, None)),
                     }
                 }
+                _ => unreachable!("this release has no other item"),
             }
             (self.done, self.refused) = (self.done + 1, false);
         }

@@ -312,6 +312,7 @@ impl<'a> Session<'a> {
                     self.message(message, line);
                 }
             }
+            _ => unreachable!("this release has no other frame"),
         }
     }
 

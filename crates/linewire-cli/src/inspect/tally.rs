@@ -133,6 +133,7 @@ impl Tally {
                 self.flag(place, ProblemKind::BadLine, cause, text);
             }
             Err(invalid) => self.flag(place, ProblemKind::BadLine, invalid.cause(), text),
+            _ => unreachable!("this release has no other frame"),
         }
     }
 

@@ -63,7 +63,7 @@ impl Calls {
             }
             // `[1, 2]` is an array too.
             Ok(Frame::Batch(mut batch)) => batch.any(|member| member.is_ok()).then_some(0),
-            Ok(Frame::Blank) => None,
+            Ok(_) => None,
             Err(invalid) => self.glued_reply(line).or_else(|| {
                 // A damaged message is for the host to judge. A JSON log line is not.
                 let is_message = invalid.cause() != Cause::TextBefore

@@ -19,6 +19,7 @@ use value::Shape;
 
 /// The id of an error reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorId<'a> {
     /// The request's id.
     Known(Id<'a>),

@@ -36,6 +36,7 @@ pub(super) fn typed<R: ServiceRole>(
             serde_json::from_str(error.text())?,
             id.map(request_id).transpose()?,
         ),
+        _ => unreachable!("this release has no other kind of message"),
     })
 }
 

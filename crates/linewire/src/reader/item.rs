@@ -8,6 +8,7 @@ use linewire_core::{Id, Intent};
 /// Each line is either one `Line`, or one `Refused` and later one `Dropped`. That is all
 /// that can become of a line, and a caller has to handle each, so this enum will not grow.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Item<'a> {
     /// A whole line.
     Line(Line<'a>),

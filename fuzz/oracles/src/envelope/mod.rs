@@ -57,6 +57,7 @@ impl<'a> Verdict<'a> {
                 Self::Batch(parts)
             }
             Err(invalid) => Self::One(Err(invalid)),
+            _ => unreachable!("this release has no other frame"),
         }
     }
 

@@ -111,7 +111,6 @@ fn messages(summary: &Summary) {
             Kind::Notification => "notification",
             Kind::Result => "result",
             Kind::Error => "error",
-            _ => unreachable!("this release has no other kind of message"),
         };
         outln!(
             "  {}  {kind:12}  {:width$} {:>9} {:>10} {:>10}",

@@ -79,7 +79,16 @@ pub(super) fn check(ledger: &Ledger, output: &[u8], setup: Setup, is_complete: b
     } else {
         0
     };
-    assert!(tally.junk_errors == junk || !is_complete && tally.junk_errors < junk);
+    // A read that fails can cut off one more line.
+    let allowed = if is_complete {
+        junk..=junk
+    } else {
+        0..=junk + usize::from(setup.is_server)
+    };
+    assert!(
+        allowed.contains(&tally.junk_errors),
+        "{junk} lines of junk got: {lines:.2000}"
+    );
     let notes = Vec::from_iter((0..ledger.notes.len()).filter(|&note| ledger.notes[note].is_due));
     assert!(
         tally.notes == notes || !is_complete && notes.starts_with(&tally.notes),

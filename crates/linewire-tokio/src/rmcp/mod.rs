@@ -1,4 +1,4 @@
-//! Transports for [rmcp](::rmcp) 3, each of which replaces one of its own.
+//! Transports for rmcp 3, each of which replaces one of its own.
 //!
 //! | rmcp | Here |
 //! |---|---|

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Wake, Waker};
 use std::thread;
 use std::time::Duration;
@@ -28,8 +28,10 @@ struct State {
     threads: usize,
     /// Threads that are running no job.
     free: usize,
-    /// Free threads that wait on the condition variable.
+    /// Free threads that wait on the condition variable, less those that are being woken.
     asleep: usize,
+    /// Wake-ups that no thread has taken yet.
+    waking: usize,
 }
 
 impl Pool {
@@ -40,6 +42,7 @@ impl Pool {
             threads: 0,
             free: 0,
             asleep: 0,
+            waking: 0,
         };
         Arc::new(Self {
             state: Mutex::new(state),
@@ -54,15 +57,12 @@ impl Pool {
     pub fn run(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) {
         let mut state = lock(&self.state);
         state.jobs.push_back(Box::new(job));
-        let orphans = self.recruit(&mut state);
-        drop(state);
-        // Dropping a job drops its reply handle, which fails the call.
-        drop(orphans);
+        self.recruit(state);
     }
 
     /// Makes sure that some thread will look at the queue. One is enough, since a thread that takes
-    /// a job recruits the next. Returns the jobs if there is no thread and none can be started.
-    fn recruit(self: &Arc<Self>, state: &mut State) -> VecDeque<Job> {
+    /// a job recruits the next.
+    fn recruit(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         if state.free == 0 && state.threads < state.limit {
             let pool = Arc::clone(self);
             match thread::Builder::new()
@@ -73,13 +73,21 @@ impl Pool {
                     state.threads += 1;
                     state.free += 1;
                 }
-                Err(_) if state.threads == 0 => return std::mem::take(&mut state.jobs),
+                Err(_) if state.threads == 0 => {
+                    let orphans = std::mem::take(&mut state.jobs);
+                    drop(state);
+                    // Dropping a job drops its reply handle, which fails the call.
+                    drop(orphans);
+                }
                 Err(_) => {}
             }
         } else if state.asleep > 0 && state.asleep == state.free {
+            state.asleep -= 1;
+            state.waking += 1;
+            // The woken thread may take this core at once, and must find the lock free.
+            drop(state);
             self.work.notify_one();
         }
-        VecDeque::new()
     }
 
     fn work(self: Arc<Self>) {
@@ -88,10 +96,11 @@ impl Pool {
         loop {
             if let Some(job) = state.jobs.pop_front() {
                 state.free -= 1;
-                if !state.jobs.is_empty() {
-                    self.recruit(&mut state);
+                if state.jobs.is_empty() {
+                    drop(state);
+                } else {
+                    self.recruit(state);
                 }
-                drop(state);
                 // The unwinding drops the job's reply handle, which fails that call alone.
                 let _ = catch_unwind(AssertUnwindSafe(job));
                 state = lock(&self.state);
@@ -106,7 +115,10 @@ impl Pool {
                 let woken = self.work.wait_timeout(state, IDLE_LIFE);
                 let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
                 (state, timed_out) = (guard, wait.timed_out());
-                state.asleep -= 1;
+                match state.waking {
+                    0 => state.asleep -= 1,
+                    _ => state.waking -= 1,
+                }
             }
         }
     }

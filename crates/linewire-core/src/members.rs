@@ -3,14 +3,49 @@
 use core::iter::FusedIterator;
 
 use crate::cursor::{Cursor, Token};
+use crate::scan::escape::is_short_and_plain;
 use crate::simd::{Simd, Task};
 use crate::syntax::{Fault, JsonError};
 use crate::{JsonStr, Raw};
 
+const WORD: usize = size_of::<u128>();
+
+/// The name of a member that is looked for. A short one is also kept as the word `"name":`, which
+/// is how nearly every encoder writes it, and is found without a scan for the closing quote.
+#[derive(Clone, Copy)]
+pub(crate) struct Key<'k> {
+    name: &'k str,
+    word: u128,
+    mask: u128,
+}
+
+impl<'k> Key<'k> {
+    /// For a constant, the compiler does all of this.
+    #[inline(always)]
+    pub(crate) fn new(name: &'k str) -> Self {
+        let len = name.len();
+        let (mut word, mut mask) = (1, 0); // Matches nothing.
+        if len + 3 <= WORD && is_short_and_plain(name.as_bytes()) {
+            let mut bytes = [0; WORD];
+            bytes[0] = b'"';
+            bytes[1..][..len].copy_from_slice(name.as_bytes());
+            bytes[1 + len..][..2].copy_from_slice(b"\":");
+            word = u128::from_le_bytes(bytes);
+            mask = u128::MAX >> (8 * (WORD - len - 3));
+        }
+        Self { name, word, mask }
+    }
+
+    #[inline(always)]
+    fn starts(&self, word: u128) -> bool {
+        word & self.mask == self.word
+    }
+}
+
 /// Fills `found` with the members of `object` that `keys` name.
 pub(crate) fn find<'a>(
     object: Raw<'a>,
-    keys: &[&str],
+    keys: &[Key<'_>],
     found: &mut [Option<Raw<'a>>],
 ) -> Result<(), JsonError> {
     object.kernel().run(Find {
@@ -22,7 +57,7 @@ pub(crate) fn find<'a>(
 
 struct Find<'a, 'k> {
     object: Raw<'a>,
-    keys: &'k [&'k str],
+    keys: &'k [Key<'k>],
     found: &'k mut [Option<Raw<'a>>],
 }
 
@@ -38,15 +73,24 @@ impl Task for Find<'_, '_> {
         }
         let mut more = !cursor.eat(b'}');
         while more {
-            let key = cursor.key(simd)?;
+            let start = cursor.at;
+            let front = text.as_bytes()[start..].first_chunk();
+            let word = front.map_or(0, |front| u128::from_le_bytes(*front));
+            let scanned = match self.keys.iter().find(|key| key.starts(word)) {
+                Some(key) => {
+                    cursor.at += key.name.len() + 3;
+                    None
+                }
+                None => Some(cursor.key(simd)?),
+            };
             let value = cursor.value(simd)?;
-            for (wanted, slot) in self.keys.iter().zip(&mut *self.found) {
-                if key.spells(text.as_bytes(), wanted)
-                    && slot
-                        .replace(value.raw(text, self.object.kernel()))
-                        .is_some()
-                {
-                    return Err(Fault::RepeatedKey.at(key.start));
+            for (key, slot) in self.keys.iter().zip(&mut *self.found) {
+                let is_wanted = match scanned {
+                    Some(token) => token.spells(text.as_bytes(), key.name),
+                    None => key.starts(word),
+                };
+                if is_wanted && slot.replace(part(self.object, value)).is_some() {
+                    return Err(Fault::RepeatedKey.at(scanned.map_or(start, |token| token.start)));
                 }
             }
             more = cursor.has_more(b'}')?;
@@ -93,6 +137,7 @@ impl<'a> Entries<'a> {
     }
 }
 
+#[inline(always)]
 fn part<'a>(container: Raw<'a>, token: Token) -> Raw<'a> {
     token.raw(container.text(), container.kernel())
 }

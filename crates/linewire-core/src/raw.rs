@@ -6,7 +6,7 @@ use serde::ser::{Error as _, Serialize, Serializer};
 
 use crate::cursor::{self, Cursor};
 use crate::encode::verbatim::Verbatim;
-use crate::members::{self, Elements, Members};
+use crate::members::{self, Elements, Key, Members};
 use crate::syntax::{self, JsonError};
 use crate::{Id, JsonStr, Kernel};
 
@@ -46,7 +46,10 @@ impl<'a> Raw<'a> {
     /// Wraps `text`, less the whitespace around it.
     #[inline]
     pub fn new(text: &'a str, kernel: Kernel) -> Self {
-        let text = text.trim_matches(|c| u8::try_from(c).is_ok_and(syntax::is_space));
+        let text = match text.as_bytes() {
+            [b'!'..=u8::MAX, .., b'!'..=u8::MAX] => text,
+            _ => text.trim_matches(|c| u8::try_from(c).is_ok_and(syntax::is_space)),
+        };
         Self::known(text, kernel, Known::Nothing)
     }
 
@@ -87,7 +90,7 @@ impl<'a> Raw<'a> {
     ///
     /// # Errors
     /// If this is no object, its top level is malformed, or `key` is repeated.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Result<Option<Raw<'a>>, JsonError> {
         self.get_many([key]).map(|[value]| value)
     }
@@ -96,13 +99,17 @@ impl<'a> Raw<'a> {
     ///
     /// # Errors
     /// As for [`get`](Self::get).
-    #[inline]
+    #[inline(always)]
     pub fn get_many<const N: usize>(
         &self,
         keys: [&str; N],
     ) -> Result<[Option<Raw<'a>>; N], JsonError> {
-        let mut found = [None; N];
-        members::find(*self, &keys, &mut found)?;
+        let (mut wanted, mut found) = ([Key::new(""); N], [None; N]);
+        // `map` is not inlined, so constant keys would be worked out on every call.
+        for at in 0..N {
+            wanted[at] = Key::new(keys[at]);
+        }
+        members::find(*self, &wanted, &mut found)?;
         Ok(found)
     }
 

@@ -70,11 +70,18 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn main() -> ExitCode {
+fn command() -> Command {
+    // This is how hosts start the server, and building the parser is much of its start-up.
+    if std::env::args_os().skip(1).eq(["serve"]) {
+        return Command::Serve(serve::Args::default());
+    }
     let kernel = linewire_core::Kernel::detect();
     let version = format!("{} ({kernel} kernel)", env!("CARGO_PKG_VERSION"));
     let matches = Cli::command().version(&*version.leak()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let outcome = run(cli.command);
-    exit::finish(outcome)
+    cli.command
+}
+
+fn main() -> ExitCode {
+    exit::finish(run(command()))
 }

@@ -21,12 +21,12 @@ const NOTE_URI: &str = "linewire://note";
 const WORKERS: usize = 4;
 
 /// Options of `linewire serve`.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// After each message, poll for this many microseconds before sleeping
     ///
     /// This lowers latency only if the server has a core to itself.
-    #[arg(long, value_name = "MICROS", default_value_t = 0)]
+    #[arg(long, value_name = "MICROS", default_value_t)]
     busy_poll: u32,
 }
 

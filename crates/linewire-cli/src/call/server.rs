@@ -182,7 +182,6 @@ impl Server {
                     }
                 }
                 self.progress.label(&label);
-                self.progress.tick();
             }
             thread::park_timeout(TICK);
         }

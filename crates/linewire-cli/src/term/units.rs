@@ -4,7 +4,10 @@ use std::time::Duration;
 
 /// `1,234,567`.
 pub fn count(n: u64) -> String {
-    indicatif::HumanCount(n).to_string()
+    match n {
+        ..1000 => n.to_string(),
+        _ => format!("{},{:03}", count(n / 1000), n % 1000),
+    }
 }
 
 /// `1 call`, `1,200 calls`.
@@ -44,6 +47,7 @@ mod tests {
 
     #[test]
     fn units_roll_over_after_rounding() {
+        assert_eq!([count(999), count(1_002_030)], ["999", "1,002,030"]);
         assert_eq!(bytes(1023), "1023 B");
         assert_eq!(bytes(4200), "4.10 KiB");
         assert_eq!(duration(Duration::from_nanos(12_340)), "12.3 µs");

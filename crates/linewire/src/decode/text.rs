@@ -147,8 +147,7 @@ impl<'a, 't> Text<'a, 't> {
         let out = self.free_arena();
         let (mut len, mut damaged) = (0, false);
         loop {
-            let run = plain_run(rest);
-            out[len..][..run].copy_from_slice(&rest[..run]);
+            let run = copy_plain_run(rest, &mut out[len..]);
             len += run;
             if rest[run] == b'"' {
                 rest = &rest[run + 1..];
@@ -196,6 +195,30 @@ fn plain_run(bytes: &[u8]) -> usize {
     memchr::memchr2(b'"', b'\\', bytes).expect("a validated string has its closing quote")
 }
 
+/// Copies the [`plain_run`] of `bytes`, and perhaps a little more, and returns its length. Between
+/// the escapes of source code, whole words are quicker than a call to search and one to copy.
+#[inline]
+fn copy_plain_run(bytes: &[u8], out: &mut [u8]) -> usize {
+    const WORDS: usize = 8;
+    let splat = |byte| u64::from_le_bytes([byte; 8]);
+    let words = bytes.as_chunks::<8>().0.iter().zip(out.as_chunks_mut().0);
+    for (index, (word, room)) in words.take(WORDS).enumerate() {
+        *room = *word;
+        // The lowest byte that is marked is the first that equals `byte`.
+        let marks = |byte| {
+            let difference = u64::from_le_bytes(*word) ^ splat(byte);
+            difference.wrapping_sub(splat(1)) & !difference & splat(0x80)
+        };
+        let stops = marks(b'"') | marks(b'\\');
+        if stops != 0 {
+            return 8 * index + stops.trailing_zeros() as usize / 8;
+        }
+    }
+    let run = plain_run(bytes);
+    out[..run].copy_from_slice(&bytes[..run]);
+    run
+}
+
 /// Reads the escape at the front of `bytes`: its character, or `None` for a lone surrogate, and
 /// its width.
 fn unescape(bytes: &[u8]) -> (Option<char>, usize) {
@@ -232,5 +255,22 @@ pub(super) fn number<'a>(text: &str) -> Token<'a, '_> {
     } else {
         text.parse()
             .map_or(Token::BigInteger(text), Token::Unsigned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copying_by_words_finds_the_plain_run() {
+        for filler in (0..=u8::MAX).filter(|byte| !b"\"\\".contains(byte)) {
+            for (run, stop, slack) in (0..80).flat_map(|run| [(run, b'"', 0), (run, b'\\', 9)]) {
+                let bytes = [vec![filler; run], vec![stop], vec![b'#'; slack]].concat();
+                let mut out = vec![!filler; run + slack];
+                assert_eq!(copy_plain_run(&bytes, &mut out), plain_run(&bytes));
+                assert_eq!(out[..run], bytes[..run]);
+            }
+        }
     }
 }

@@ -208,3 +208,22 @@ fn s14_diagnostics_go_to_stderr_at_a_limited_rate() {
     assert!(logged[0].starts_with("linewire: line 1 (byte 0): ") && logged[0].ends_with(": junk"));
     assert!(logged.len() < 1000, "{}", logged.len());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn pipes_are_widest_only_while_large_lines_pass() {
+    use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
+
+    let (input, output) = (Kind::Pipe.link_in(), Kind::Pipe.link_out());
+    let chosen = fcntl_setpipe_size(&input.ours, 1 << 20).unwrap();
+    let pipes = [&input, &output].map(|link| link.ours.try_clone().unwrap());
+    let widths = || pipes.each_ref().map(|it| fcntl_getpipe_size(it).unwrap());
+    let mut server = server_on(serve(&[]), input, output);
+    linewire_tests::wait_until("the widest pipes", || {
+        exercise(&mut server);
+        widths() == [chosen, 1 << 20]
+    });
+    linewire_tests::wait_until("a narrower pipe", || widths() == [chosen, 256 << 10]);
+    drop(pipes);
+    server.finish_quietly();
+}

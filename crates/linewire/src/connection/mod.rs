@@ -310,6 +310,11 @@ impl Connection {
         matches!(self.session.phase, Phase::Draining(_))
     }
 
+    /// Whether it has lately needed large buffers. A [`deadline`](Self::deadline) marks the end.
+    pub(crate) fn carries_large_lines(&self) -> bool {
+        self.trim_at.is_some()
+    }
+
     /// The peer has closed its output: if it does not read either, it is not waited for long.
     pub(crate) fn note_hang_up(&mut self) {
         if self.input == Input::Open {

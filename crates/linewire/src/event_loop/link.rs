@@ -13,6 +13,10 @@ const TURN: usize = 16;
 const TURN_TIME: Duration = Duration::from_millis(1);
 /// A transfer of this size has filled a pipe of the usual size.
 const FULL_PIPE: usize = 64 * 1024;
+/// The width of pipes that have been full.
+const WIDE: usize = 256 * 1024;
+/// Their width only while large lines pass, since all of a user's pipes share one quota.
+const WIDEST: usize = 1024 * 1024;
 
 pub(crate) struct Link<H> {
     pub(crate) connection: Connection,
@@ -26,7 +30,8 @@ pub(crate) struct Link<H> {
     attached: bool,
     /// The writer is watched only while it matters, or each read by the peer would wake us.
     watching_writer: bool,
-    widened: bool,
+    /// What has been asked of the pipes, once one has been full.
+    width: Option<usize>,
 }
 
 impl<H: Handler> Link<H> {
@@ -40,14 +45,14 @@ impl<H: Handler> Link<H> {
             writable: true,
             attached: false,
             watching_writer: false,
-            widened: false,
+            width: None,
         }
     }
 
     /// Goes on with a new wire, after the old one was [detached](Self::detach).
     pub(crate) fn replace_wire(&mut self, wire: Wire) {
         (self.reader, self.writer) = (Some(wire.reader), Some(wire.writer));
-        (self.readable, self.writable, self.attached, self.widened) = (true, true, false, false);
+        (self.readable, self.writable, self.attached, self.width) = (true, true, false, None);
     }
 
     pub(crate) fn mark_ready(&mut self, channel: Channel) {
@@ -86,6 +91,9 @@ impl<H: Handler> Link<H> {
             }
         }
         self.update_writer_watch(watcher);
+        if self.width.is_some() {
+            self.fit_width();
+        }
         self.can_move()
     }
 
@@ -176,9 +184,17 @@ impl<H: Handler> Link<H> {
     }
 
     fn widen_after(&mut self, count: usize) {
-        if count >= FULL_PIPE && !std::mem::replace(&mut self.widened, true) {
-            self.reader.iter_mut().for_each(|reader| reader.0.widen());
-            self.writer.iter_mut().for_each(|writer| writer.0.widen());
+        if count >= FULL_PIPE {
+            self.fit_width();
+        }
+    }
+
+    fn fit_width(&mut self) {
+        let is_large = self.connection.carries_large_lines();
+        let width = if is_large { WIDEST } else { WIDE };
+        if self.width.replace(width) != Some(width) {
+            self.reader.iter_mut().for_each(|it| it.0.set_width(width));
+            self.writer.iter_mut().for_each(|it| it.0.set_width(width));
         }
     }
 

@@ -27,8 +27,8 @@ pub(crate) trait End: Send {
         false
     }
 
-    /// Asks the OS to carry more at a time, since large lines are passing.
-    fn widen(&mut self) {}
+    /// Asks the OS to carry this many bytes at a time. It takes back only what it has added.
+    fn set_width(&mut self, _bytes: usize) {}
 }
 
 pub(crate) trait ReadEnd: End + Read {}

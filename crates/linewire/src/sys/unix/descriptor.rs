@@ -50,12 +50,19 @@ pub(super) struct Direct {
     kind: Kind,
     /// What a read from a pipe took beyond the caller's buffer.
     surplus: VecDeque<u8>,
+    #[cfg(target_os = "linux")]
+    widened: bool,
 }
 
 impl Direct {
     fn new(fd: OwnedFd, kind: Kind) -> Self {
-        let surplus = VecDeque::new();
-        Self { fd, kind, surplus }
+        Self {
+            fd,
+            kind,
+            surplus: VecDeque::new(),
+            #[cfg(target_os = "linux")]
+            widened: false,
+        }
     }
 
     /// A pipe in packet mode drops the part of a packet, up to a page, that a read has no room for.
@@ -178,13 +185,15 @@ impl End for Direct {
     }
 
     #[cfg(target_os = "linux")]
-    fn widen(&mut self) {
+    fn set_width(&mut self, bytes: usize) {
         use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
 
-        const WIDE: usize = 256 * 1024;
-        if self.kind == Kind::Pipe && fcntl_getpipe_size(&self.fd).is_ok_and(|size| size < WIDE) {
-            // It is refused once the user's pipes hold their quota, which only costs speed.
-            let _ = fcntl_setpipe_size(&self.fd, WIDE);
+        if self.kind == Kind::Pipe
+            && fcntl_getpipe_size(&self.fd).is_ok_and(|size| size < bytes || self.widened)
+        {
+            // Growing is refused once the user's pipes hold their quota, and shrinking while the
+            // pipe holds more. Neither loses a byte.
+            self.widened |= fcntl_setpipe_size(&self.fd, bytes).is_ok();
         }
     }
 }

@@ -15,7 +15,7 @@ from tests.interop.driver.programs import ROOT, rust
 
 from . import rows
 
-CLIENT_ROUNDS = 5
+CLIENT_ROUNDS = 15
 
 
 class Failed(Exception):

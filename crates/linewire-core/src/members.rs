@@ -44,7 +44,7 @@ impl<'k> Key<'k> {
 
 /// Fills `found` with the members of `object` that `keys` name.
 pub(crate) fn find<'a>(
-    object: Raw<'a>,
+    object: &Raw<'a>,
     keys: &[Key<'_>],
     found: &mut [Option<Raw<'a>>],
 ) -> Result<(), JsonError> {
@@ -56,7 +56,7 @@ pub(crate) fn find<'a>(
 }
 
 struct Find<'a, 'k> {
-    object: Raw<'a>,
+    object: &'k Raw<'a>,
     keys: &'k [Key<'k>],
     found: &'k mut [Option<Raw<'a>>],
 }
@@ -89,7 +89,7 @@ impl Task for Find<'_, '_> {
                     Some(token) => token.spells(text.as_bytes(), key.name),
                     None => key.starts(word),
                 };
-                if is_wanted && slot.replace(part(self.object, value)).is_some() {
+                if is_wanted && slot.replace(part(*self.object, value)).is_some() {
                     return Err(Fault::RepeatedKey.at(scanned.map_or(start, |token| token.start)));
                 }
             }

@@ -12,7 +12,7 @@ use crate::{Id, JsonStr, Kernel};
 
 /// What has been checked of a value, so that nothing is checked twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
+#[repr(usize)] // See `Choice`.
 pub(crate) enum Known {
     Nothing,
     Valid,
@@ -109,7 +109,7 @@ impl<'a> Raw<'a> {
         for at in 0..N {
             wanted[at] = Key::new(keys[at]);
         }
-        members::find(*self, &wanted, &mut found)?;
+        members::find(self, &wanted, &mut found)?;
         Ok(found)
     }
 

@@ -26,7 +26,7 @@ use super::{avx2::Avx2, avx512::Avx512, sse2::Sse2};
 pub struct Kernel(Choice);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(u32)] // With `Known`, fills a word of `Raw`, which then moves with no padding to mind.
+#[repr(usize)] // A `Raw` is copied by words, and a load that spans two recent stores stalls.
 enum Choice {
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
     Avx512(Avx512),

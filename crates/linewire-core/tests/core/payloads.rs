@@ -30,6 +30,27 @@ fn a_key_is_never_matched_across_its_quotes() {
 }
 
 #[test]
+fn a_lookup_finds_what_a_walk_over_all_members_finds() {
+    let long = "k".repeat(18);
+    let mut names: Vec<_> = (0..=long.len()).map(|len| &long[..len]).collect();
+    names.extend(["é", "k\"", "k\\", "k\\\\", "k\0", "k\":1,\"j", "\\u006b"]);
+    let spellings = names.iter().flat_map(|name| {
+        let quoted = json!(name).to_string();
+        [format!(" {quoted}"), format!("{quoted} "), quoted]
+    });
+    let keys: Vec<_> = spellings.chain([r#""\u006b""#.into()]).collect();
+    for (first, second) in keys.iter().flat_map(|a| keys.iter().map(move |b| (a, b))) {
+        let text = format!(r#"{{{first}:1,"j":[0,0,0,0,0,0],{second}:"0123456789abc"}}"#);
+        for &name in &names {
+            let members = raw(&text).members().map(Result::unwrap);
+            let walked: Vec<_> = members.filter(|(key, _)| key == name).collect();
+            let expected = (walked.len() < 2).then(|| walked.first().map(|member| member.1));
+            assert_eq!(raw(&text).get(name).ok(), expected, "{name:?} in {text}");
+        }
+    }
+}
+
+#[test]
 fn lookups_tell_bad_syntax_from_a_wrong_shape() {
     for (text, is_syntax, offset) in [
         ("[1]", false, 0),

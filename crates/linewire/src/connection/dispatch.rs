@@ -56,7 +56,7 @@ impl<H: Handler> Dispatcher<'_, H> {
             self.session.output.source = Some(shared.clone());
         }
         match self.session.parser.parse(line.bytes()) {
-            Ok(Frame::Message(message)) => self.message(message, None, line.bytes()),
+            Ok(Frame::Message(ref message)) => self.message(message, None, line.bytes()),
             Ok(Frame::Batch(batch)) => self.batch(batch, line),
             Ok(Frame::Blank) => {}
             Err(invalid) => self.invalid(invalid, None, line),
@@ -65,9 +65,9 @@ impl<H: Handler> Dispatcher<'_, H> {
         self.session.output.source = None;
     }
 
-    #[inline]
-    fn message(&mut self, message: Message<'_>, batch: Option<BatchKey>, line: &[u8]) {
-        match message {
+    #[inline(always)]
+    fn message(&mut self, message: &Message<'_>, batch: Option<BatchKey>, line: &[u8]) {
+        match *message {
             Message::Request { id, method, params } => {
                 self.request(id, method, params, batch, line);
             }
@@ -78,7 +78,7 @@ impl<H: Handler> Dispatcher<'_, H> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn request(
         &mut self,
         id: Id<'_>,
@@ -108,6 +108,7 @@ impl<H: Handler> Dispatcher<'_, H> {
         session.report_panic(returned);
     }
 
+    #[inline(never)]
     fn notification(&mut self, method: JsonStr<'_>, params: Option<Raw<'_>>, line: &[u8]) {
         let Self {
             session,
@@ -135,6 +136,7 @@ impl<H: Handler> Dispatcher<'_, H> {
         session.report_panic(returned);
     }
 
+    #[inline(never)]
     fn batch(&mut self, batch: Batch<'_>, line: Line<'_>) {
         let config = &self.session.config;
         let problem = if !config.dialect.batches {
@@ -153,7 +155,7 @@ impl<H: Handler> Dispatcher<'_, H> {
         let key = self.session.batches.open();
         for member in batch {
             match member {
-                Ok(message) => self.message(message, Some(key), line.bytes()),
+                Ok(message) => self.message(&message, Some(key), line.bytes()),
                 Err(invalid) => self.invalid(invalid, Some(key), line),
             }
         }
@@ -196,7 +198,7 @@ impl<H: Handler> Dispatcher<'_, H> {
                     .id()
                     .is_some_and(|id| self.session.pending.answered_by(id).is_some())
             {
-                return self.message(reply, None, line);
+                return self.message(&reply, None, line);
             }
         }
     }

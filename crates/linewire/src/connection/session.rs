@@ -138,10 +138,14 @@ impl Session {
 
     #[inline]
     pub(super) fn deliver_diagnostics(&mut self, handler: &mut impl Handler) {
-        if !self.diagnostics.is_empty() {
-            for diagnostic in self.diagnostics.drain(..) {
+        #[cold]
+        fn deliver(diagnostics: &mut Vec<Diagnostic>, handler: &mut impl Handler) {
+            for diagnostic in diagnostics.drain(..) {
                 shield(|| handler.diagnostic(&diagnostic));
             }
+        }
+        if !self.diagnostics.is_empty() {
+            deliver(&mut self.diagnostics, handler);
         }
     }
 }

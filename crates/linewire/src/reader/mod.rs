@@ -190,7 +190,7 @@ impl LineReader {
     }
 
     /// Returns the next item, or `None` when more input is needed.
-    #[inline]
+    #[inline(always)]
     pub fn next_item(&mut self) -> Option<Item<'_>> {
         let pending = self.splitter.pending();
         let usual = match pending {

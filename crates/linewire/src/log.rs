@@ -1,9 +1,11 @@
 //! Diagnostics on stderr: rate-limited, and written by a thread, since nobody may be reading.
 
 use std::fmt::{Display, Write as _};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
+
+use crate::sync::unpoisoned;
 
 const LINES_A_SECOND: u32 = 20;
 const QUEUE_BYTES: usize = 16 * 1024;
@@ -27,7 +29,7 @@ static LOG: Mutex<Log> = Mutex::new(Log {
 static WRITTEN: Condvar = Condvar::new();
 
 fn lock() -> MutexGuard<'static, Log> {
-    LOG.lock().unwrap_or_else(PoisonError::into_inner)
+    unpoisoned(LOG.lock())
 }
 
 pub(crate) fn write(line: &dyn Display) {

@@ -1,6 +1,6 @@
 //! The primitives that cross threads, which loom replaces when it checks their races.
 
-use std::sync::PoisonError;
+use std::sync::{LockResult, PoisonError};
 #[cfg(not(all(test, linewire_loom)))]
 pub(crate) use std::{
     sync::{Condvar, Mutex, MutexGuard, atomic},
@@ -23,11 +23,11 @@ macro_rules! per_thread {
 #[cfg(all(test, linewire_loom))]
 pub(crate) use per_thread;
 
-/// No user's code runs under our locks, so a poisoned one still guards sound state.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// No lock of ours guards a change that a panic could leave half made.
+pub(crate) fn unpoisoned<T>(result: LockResult<T>) -> T {
+    result.unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) fn wait<'a, T>(condvar: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-    condvar.wait(guard).unwrap_or_else(PoisonError::into_inner)
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    unpoisoned(mutex.lock())
 }

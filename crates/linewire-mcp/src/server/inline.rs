@@ -1,11 +1,12 @@
 //! Tools that run on the loop, and write their reply straight into the output.
 
-use std::{fmt, io};
+use std::fmt;
 
 use linewire::{JsonStr, Kernel, Payload, Raw, Request, RpcError};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::job::completed;
+use super::json_text::{JsonText, is_object};
 use super::register::wrong_arguments;
 use super::reply::Reason;
 use super::{Failure, IntoReply, Server};
@@ -101,11 +102,10 @@ impl<'a> InlineCall<'a> {
 
     /// Answers with `value`, both as structured content and as JSON text.
     pub fn reply_structured(&mut self, value: &impl Serialize) {
-        let mut first = FirstByte(None);
-        if let Err(error) = serde_json::to_writer(&mut first, value) {
-            return self.fail(error.into());
-        }
-        let structured = self.revision.has_structured(first.0 == Some(b'{'));
+        let structured = match is_object(value) {
+            Ok(is_object) => self.revision.has_structured(is_object),
+            Err(error) => return self.fail(error.into()),
+        };
         let content = [TextBlock::new(JsonText(value))];
         self.send(content, structured.then_some(value));
     }
@@ -248,48 +248,5 @@ impl<T> TextBlock<T> {
             r#type: "text",
             text,
         }
-    }
-}
-
-/// A value's JSON as a string, written piece by piece.
-struct JsonText<'a, T>(&'a T);
-
-impl<T: Serialize> Serialize for JsonText<'_, T> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<T: Serialize> fmt::Display for JsonText<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        serde_json::to_writer(Pieces(f), self.0).map_err(|_| fmt::Error)
-    }
-}
-
-/// serde_json never splits a character between two writes.
-struct Pieces<'a, 'f>(&'a mut fmt::Formatter<'f>);
-
-impl io::Write for Pieces<'_, '_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let text = str::from_utf8(bytes).map_err(io::Error::other)?;
-        self.0.write_str(text).map_err(io::Error::other)?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-struct FirstByte(Option<u8>);
-
-impl io::Write for FirstByte {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0 = self.0.or(bytes.first().copied());
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

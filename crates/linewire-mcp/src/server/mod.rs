@@ -1,16 +1,20 @@
 //! The server.
 //!
 //! A request comes from the engine to `handler`, which works out its revision and routes it.
-//! Lists and `inline` tools are answered there, on the loop. Everything else becomes a `job`, which
-//! runs on the `pool` or on the user's runtime. `audience` tells clients of changes.
+//! `builtin` methods and `inline` tools are answered on the loop. Everything else becomes a `job`,
+//! which runs on the `pool` or on the user's runtime. `audience` tells clients of changes.
 
+mod asking;
 mod audience;
+mod builtin;
 mod catalog;
 mod context;
 mod era;
+mod executor;
 mod handler;
 mod inline;
 mod job;
+mod json_text;
 mod pool;
 mod register;
 mod registry;

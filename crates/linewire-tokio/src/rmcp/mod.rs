@@ -8,6 +8,7 @@
 //!
 //! They need a runtime with I/O and time enabled, as `#[tokio::main]` gives.
 
+mod answers;
 mod child;
 mod convert;
 mod outbox;

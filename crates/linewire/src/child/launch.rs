@@ -1,7 +1,7 @@
 //! The recipe for starting a server.
 
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -9,6 +9,7 @@ use super::process::Status;
 use super::run::Run;
 use super::supervisor::{Minder, Supervisor};
 use crate::diagnostic::Escaped;
+use crate::sync::unpoisoned;
 use crate::sys::{ProcessTree, Spawned};
 use crate::{Child, Config, Connection, Handler, LoopThread, Process, Restart, Wire};
 
@@ -140,7 +141,7 @@ impl Launch {
     }
 
     pub(super) fn start_run(&self, status: &Arc<Status>) -> io::Result<(Wire, Run)> {
-        let mut command = self.command.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut command = unpoisoned(self.command.lock());
         let stderr = if self.inherit_stderr {
             Stdio::inherit()
         } else {

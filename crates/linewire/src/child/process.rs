@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::Duration;
 
 use crate::handle::OnLoop;
 use crate::handle::latch::Latch;
+use crate::sync::unpoisoned;
 use crate::{Exit, Peer};
 
 /// What the loop and the handles share of a launched server.
@@ -31,7 +32,7 @@ pub(super) struct State {
 
 impl Status {
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        unpoisoned(self.state.lock())
     }
 }
 

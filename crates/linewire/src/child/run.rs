@@ -2,13 +2,14 @@
 
 use std::io::{self, Read};
 use std::process::ExitStatus;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::launch::OnStderr;
 use super::process::Status;
 use crate::event_loop::watch::{Channel, Watcher};
 use crate::handler::shield;
+use crate::sync::unpoisoned;
 use crate::sys::ProcessTree;
 use crate::{Exit, Launch, WireReader};
 
@@ -219,7 +220,7 @@ impl Run {
         state.stderr_tail.drain(..excess);
         drop(state);
         if let Some(callback) = &self.on_stderr {
-            shield(|| callback.lock().unwrap_or_else(PoisonError::into_inner)(bytes));
+            shield(|| unpoisoned(callback.lock())(bytes));
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use linewire_core::{Frame, Id, Parser, Raw};
 
-use super::closing::Phase;
+use super::phase::Phase;
 use super::serving::Member;
 use super::session::Session;
 use crate::dialect::Marker;
@@ -46,15 +46,12 @@ impl Session {
     }
 
     pub(super) fn on_error(&mut self, id: Option<Id<'_>>, error: Raw<'_>, line: &[u8]) {
-        let error = RpcError::received(error).map_or_else(
-            || {
-                self.report(Problem::MalformedError, line);
-                Error::BadReply(Problem::MalformedError)
-            },
-            Error::Rpc,
-        );
-        let reported = matches!(error, Error::BadReply(_));
-        if !self.complete(id, Err(error)) && !reported {
+        let Some(error) = RpcError::received(error) else {
+            self.report(Problem::MalformedError, line);
+            self.complete(id, Err(Error::BadReply(Problem::MalformedError)));
+            return;
+        };
+        if !self.complete(id, Err(Error::Rpc(error))) {
             self.report(Problem::UnexpectedResponse, line);
         }
     }

@@ -2,25 +2,26 @@
 
 pub(crate) mod batch;
 mod calling;
-mod closing;
 mod dispatch;
+mod ending;
 pub(crate) mod output;
 mod pending;
+mod phase;
 pub(crate) mod request;
 mod scratch;
 mod served;
 mod serving;
 mod session;
 mod supervised;
+mod trim;
 
+use std::fmt;
 use std::io::{self, Read, Write};
 use std::task::Waker;
-use std::time::{Duration, Instant};
-use std::{fmt, mem};
+use std::time::Instant;
 
-use self::closing::Phase;
 use self::dispatch::Dispatcher;
-use self::output::Output;
+use self::phase::Phase;
 use self::scratch::Scratch;
 use self::session::{Role, Session};
 use crate::decode::MODEST_INPUT;
@@ -31,8 +32,6 @@ use crate::{Config, Error, Event, Handler, Peer};
 
 /// `process` stops once it has added this much output, so that replies start to leave.
 const WRITE_BATCH: usize = 64 * 1024;
-/// Large buffers are given back when they have not been needed for this long.
-const TRIM_DELAY: Duration = Duration::from_secs(1);
 
 /// One end of a JSON-RPC connection, with no I/O and no clock of its own.
 ///
@@ -305,138 +304,9 @@ impl Connection {
         !self.closed && (self.changed || has_lines || has_calls)
     }
 
-    /// Whether a server is waiting for its last calls, which is pointless if nobody reads.
-    pub(crate) fn is_draining(&self) -> bool {
-        matches!(self.session.phase, Phase::Draining(_))
-    }
-
-    /// Whether it has lately needed large buffers. A [`deadline`](Self::deadline) marks the end.
-    pub(crate) fn carries_large_lines(&self) -> bool {
-        self.trim_at.is_some()
-    }
-
-    /// The peer has closed its output: if it does not read either, it is not waited for long.
-    pub(crate) fn note_hang_up(&mut self) {
-        if self.input == Input::Open {
-            self.input = Input::HungUp;
-            self.changed = true;
-        }
-    }
-
-    pub(crate) fn end_input(&mut self) {
-        self.input = Input::Ended;
-        self.reader.finish();
-        self.has_lines = true;
-    }
-
-    pub(crate) fn fail_output(&mut self, error: &io::Error) {
-        self.record(error);
-        self.output_failed = true;
-        self.changed = true;
-        self.drop_output();
-    }
-
-    pub(crate) fn take_error(&mut self) -> Option<io::Error> {
-        self.error.take()
-    }
-
     #[inline]
     fn takes_lines(&self) -> bool {
         matches!(self.session.phase, Phase::Open | Phase::Closing(_)) && !self.session.is_paused()
-    }
-
-    #[inline]
-    fn is_ending(&self) -> bool {
-        self.input != Input::Open
-            || self.output_failed
-            || self.session.close_requested
-            || !matches!(self.session.phase, Phase::Open)
-    }
-
-    #[cold]
-    fn wind_down(&mut self, handler: &mut impl Handler, now: Instant) {
-        if self.output_failed && self.session.role == Role::Client {
-            // Replies that the server wrote before it stopped reading are still delivered.
-            self.session.close_requested = true;
-        }
-        self.session.advance(handler, self.is_input_finished(), now);
-        if self.output_failed || matches!(self.session.phase, Phase::Down(_)) {
-            self.drop_output();
-        }
-        if self.session.role != Role::Server || !self.wants_write() {
-            self.stall_deadline = None;
-        } else if self.stall_deadline.is_none() {
-            self.stall_deadline = now.checked_add(self.session.config.flush_timeout);
-        } else if self.stall_deadline <= Some(now) {
-            let message = "the peer has stopped reading, and replies were left unwritten";
-            self.fail_output(&io::Error::new(io::ErrorKind::TimedOut, message));
-        }
-    }
-
-    pub(crate) fn is_input_finished(&self) -> bool {
-        self.input == Input::Ended && !self.has_lines
-    }
-
-    #[inline]
-    fn has_run_its_course(&self) -> bool {
-        match self.session.phase {
-            Phase::Flushing => !self.wants_write(),
-            Phase::Down(_) => self.session.role != Role::Supervised,
-            _ => false,
-        }
-    }
-
-    #[cold]
-    pub(crate) fn close(&mut self, handler: &mut impl Handler) {
-        if !mem::replace(&mut self.closed, true) {
-            self.session.go_down(self.session.phase.refusal());
-            self.drop_output();
-            self.session.deliver_diagnostics(handler);
-            shield(|| {
-                handler.event(Event::Closed {
-                    error: self.error.as_ref(),
-                })
-            });
-        }
-    }
-
-    fn drop_output(&mut self) {
-        self.session.output = Output::default();
-        self.unflushed = false;
-    }
-
-    /// Keeps the first failure. A peer that has gone away is an ordinary end.
-    fn record(&mut self, error: &io::Error) {
-        use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset};
-        if !matches!(
-            error.kind(),
-            BrokenPipe | ConnectionAborted | ConnectionReset
-        ) {
-            self.error
-                .get_or_insert_with(|| io::Error::new(error.kind(), error.to_string()));
-        }
-    }
-
-    #[inline]
-    fn trim(&mut self, saw_large_line: bool, now: Instant) {
-        let output = &mut self.session.output;
-        if saw_large_line || output.is_large() {
-            self.trim_at = now.checked_add(TRIM_DELAY);
-        } else if self.trim_at.is_none() {
-            let spare = self.reader.has_spare_memory() || self.scratch.has_spare_memory();
-            if spare || output.has_spare_memory() {
-                self.trim_at = now.checked_add(TRIM_DELAY);
-            }
-        } else if self.trim_at <= Some(now) {
-            self.trim_at = None;
-            self.reader.trim();
-            self.scratch.trim();
-            output.trim();
-            // A host's heap is its own business, and may be slow to walk.
-            if self.session.role == Role::Server {
-                crate::sys::release_free_memory();
-            }
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The protocol state of a connection: everything but its input buffers.
 //!
 //! Its work is split by direction: `serving` answers the peer's requests, `calling` follows our
-//! own, `dispatch` routes each line to one of them, and `closing` ends it all.
+//! own, `dispatch` routes each line to one of them, and `phase` ends it all.
 
 use std::mem;
 use std::time::Instant;
@@ -9,9 +9,9 @@ use std::time::Instant;
 use linewire_core::{Encoder, Parser};
 
 use super::batch::Batches;
-use super::closing::Phase;
 use super::output::Output;
 use super::pending::Pending;
+use super::phase::Phase;
 use super::served::Served;
 use crate::diagnostic::Place;
 use crate::handle::mailbox::Mail;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::closing::Phase;
+use super::phase::Phase;
 use super::session::Role;
 use super::{Connection, Input, new_reader};
 use crate::handler::shield;

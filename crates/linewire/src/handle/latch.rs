@@ -1,13 +1,12 @@
 //! A flag that is set once, and that threads, tasks and callbacks can wait for.
 
-use std::sync::PoisonError;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
 use crate::handler::shield;
 use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::sync::{Condvar, Mutex, lock, wait};
+use crate::sync::{Condvar, Mutex, lock, unpoisoned};
 
 #[derive(Default)]
 pub(crate) struct Latch {
@@ -51,11 +50,11 @@ impl Latch {
         while !self.is_set() {
             waiting.threads = true;
             waiting = match deadline.map(|at| at.saturating_duration_since(Instant::now())) {
-                None => wait(&self.changed, waiting),
+                None => unpoisoned(self.changed.wait(waiting)),
                 Some(Duration::ZERO) => return false,
                 Some(left) => {
                     let woken = self.changed.wait_timeout(waiting, left);
-                    woken.unwrap_or_else(PoisonError::into_inner).0
+                    unpoisoned(woken).0
                 }
             };
         }

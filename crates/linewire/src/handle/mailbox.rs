@@ -13,7 +13,7 @@ use super::latch::{Latch, remember};
 use super::responder::Deferred;
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::sync::thread::{self, ThreadId};
-use crate::sync::{Condvar, Mutex, MutexGuard, lock, wait};
+use crate::sync::{Condvar, Mutex, MutexGuard, lock, unpoisoned};
 use crate::{Config, Dialect, Error};
 
 pub(crate) enum Mail {
@@ -120,7 +120,7 @@ impl Mailbox {
                 return false;
             }
             state.waiting_threads += 1;
-            state = wait(&self.room, state);
+            state = unpoisoned(self.room.wait(state));
             state.waiting_threads -= 1;
         }
         true

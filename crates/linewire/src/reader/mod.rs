@@ -31,6 +31,8 @@ mod item;
 mod large;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod mirror;
+mod place;
+mod refusal;
 mod ring;
 #[cfg(test)]
 mod tests;
@@ -43,13 +45,10 @@ use linewire_core::{IdScanner, Kernel, Piece, Splitter, Storage};
 pub use item::{Dropped, Item, Line, Refusal, Refused};
 use large::LargeLine;
 pub(crate) use large::release;
+use place::Place;
+use refusal::{RefusedLine, START_LEN, UNCOUNTED, counted_len, utf16_order};
 use ring::Ring;
 
-const BOM: &[u8] = b"\xEF\xBB\xBF";
-/// The most bytes of a line that the limit does not count: a BOM and a CR.
-const UNCOUNTED: usize = BOM.len() + 1;
-/// How much of a refused line is kept for its diagnostic.
-const START_LEN: usize = 128;
 const MIN_RING_SIZE: usize = 16;
 
 /// Where the current line is.
@@ -80,23 +79,6 @@ pub struct LineReader {
     finished: bool,
     kernel: Kernel,
     refused: Box<RefusedLine>,
-}
-
-/// The current line's place in the stream.
-#[derive(Debug)]
-struct Place {
-    number: u64,
-    offset: u64,
-    /// The last line was UTF-16LE, so a NUL that comes next is the second half of its LF.
-    nul_due: bool,
-}
-
-/// What is remembered of the line being dropped.
-struct RefusedLine {
-    scanner: IdScanner,
-    start: [u8; START_LEN],
-    length: u64,
-    little_endian: bool,
 }
 
 impl LineReader {
@@ -339,73 +321,5 @@ impl fmt::Debug for LineReader {
             .field("state", &self.state)
             .field("place", &self.place)
             .finish_non_exhaustive()
-    }
-}
-
-impl Place {
-    /// Stamps `bytes` as the current line, and moves on to the next.
-    #[inline]
-    fn line<'a>(&mut self, bytes: &'a [u8], terminated: bool) -> Line<'a> {
-        let line = Line {
-            bytes,
-            number: self.number,
-            offset: self.offset,
-            terminated,
-            shared: None,
-        };
-        self.advance(bytes.len() as u64, terminated);
-        line
-    }
-
-    #[inline]
-    fn advance(&mut self, length: u64, terminated: bool) {
-        self.number += 1;
-        self.offset += length + u64::from(terminated);
-    }
-
-    /// How many bytes at the front of `bytes` belong to the line before.
-    fn stray_nul(&self, bytes: &[u8]) -> usize {
-        usize::from(self.nul_due && bytes.first() == Some(&0))
-    }
-
-    fn skip_nul<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
-        let nul = self.stray_nul(bytes);
-        self.nul_due = false;
-        self.offset += nul as u64;
-        &bytes[nul..]
-    }
-}
-
-impl RefusedLine {
-    fn begin(&mut self, start: &[u8], little_endian: bool, kernel: Kernel) {
-        self.scanner = IdScanner::new(kernel);
-        self.start[..start.len()].copy_from_slice(start);
-        self.length = 0;
-        self.little_endian = little_endian;
-    }
-
-    fn pass(&mut self, bytes: &[u8], reason: Refusal) {
-        if reason == Refusal::TooLong {
-            self.scanner.feed(bytes);
-        }
-        self.length += bytes.len() as u64;
-    }
-}
-
-/// The length that the limit applies to. It never falls as more of a line arrives.
-fn counted_len(line: &[u8]) -> usize {
-    if BOM.starts_with(line) {
-        return 0;
-    }
-    let line = line.strip_prefix(BOM).unwrap_or(line);
-    line.strip_suffix(b"\r").unwrap_or(line).len()
-}
-
-/// If a line that starts with `head` is UTF-16, whether it is little-endian.
-fn utf16_order(head: &[u8]) -> Option<bool> {
-    match head {
-        [0xFF, 0xFE, ..] | [b'\t' | b'\r' | b' '..=b'~', 0, ..] => Some(true),
-        [0xFE, 0xFF, ..] | [0, b'\t' | b'\r' | b' '..=b'~', ..] => Some(false),
-        _ => None,
     }
 }

@@ -2,6 +2,7 @@ use linewire_core::Intent;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::refusal::BOM;
 use super::*;
 
 const PING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;

@@ -3,12 +3,14 @@
 //! The threads are never joined, so one that is stuck in the OS holds up nothing.
 
 use std::io::{self, IoSlice, Read, Write};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::Duration;
 use std::{mem, thread};
 
 use super::{End, WireReader, WireWriter};
+
+use crate::sync::unpoisoned;
 
 const CHUNK: usize = 64 * 1024;
 const STACK: usize = 256 * 1024;
@@ -38,14 +40,14 @@ struct State {
 
 impl Handover {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        unpoisoned(self.state.lock())
     }
 
     fn wait_until(&self, ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
         let state = self
             .changed
             .wait_while(self.lock(), |s| !s.abandoned && !ready(s));
-        state.unwrap_or_else(PoisonError::into_inner)
+        unpoisoned(state)
     }
 
     /// A server whose output is full takes no input, but must learn that its client has left.
@@ -55,7 +57,7 @@ impl Handover {
             let waited = self
                 .changed
                 .wait_timeout_while(self.lock(), LOOK_AGAIN, is_full);
-            let (state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+            let (state, wait) = unpoisoned(waited);
             if !wait.timed_out() {
                 return state;
             }

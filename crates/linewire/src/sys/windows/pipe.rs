@@ -8,11 +8,12 @@
 use std::io::{self, Read, Write};
 use std::os::windows::io::OwnedHandle;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 use std::thread;
 
 use super::overlapped::{Event, Patience, Pipe};
+use crate::sync::unpoisoned;
 use crate::wire::{End, bridge};
 use crate::{WireReader, WireWriter};
 
@@ -78,7 +79,7 @@ struct WaiterState {
 
 impl Waiter {
     fn lock(&self) -> MutexGuard<'_, WaiterState> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        unpoisoned(self.0.lock())
     }
 
     fn run(&self, mut pipe: Pipe, asked: &Receiver<()>, closed: &Event) {

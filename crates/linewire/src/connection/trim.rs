@@ -1,0 +1,38 @@
+//! Gives large buffers back once large lines have stopped.
+
+use std::time::{Duration, Instant};
+
+use super::Connection;
+use super::session::Role;
+
+/// Large buffers are given back when they have not been needed for this long.
+const TRIM_DELAY: Duration = Duration::from_secs(1);
+
+impl Connection {
+    /// Whether it has lately needed large buffers. A [`deadline`](Self::deadline) marks the end.
+    pub(crate) fn carries_large_lines(&self) -> bool {
+        self.trim_at.is_some()
+    }
+
+    #[inline]
+    pub(super) fn trim(&mut self, saw_large_line: bool, now: Instant) {
+        let output = &mut self.session.output;
+        if saw_large_line || output.is_large() {
+            self.trim_at = now.checked_add(TRIM_DELAY);
+        } else if self.trim_at.is_none() {
+            let spare = self.reader.has_spare_memory() || self.scratch.has_spare_memory();
+            if spare || output.has_spare_memory() {
+                self.trim_at = now.checked_add(TRIM_DELAY);
+            }
+        } else if self.trim_at <= Some(now) {
+            self.trim_at = None;
+            self.reader.trim();
+            self.scratch.trim();
+            output.trim();
+            // A host's heap is its own business, and may be slow to walk.
+            if self.session.role == Role::Server {
+                crate::sys::release_free_memory();
+            }
+        }
+    }
+}

@@ -56,10 +56,10 @@ fn s4_a_reader_that_starts_late_gets_every_reply_whole() {
 
 #[test]
 fn s4_a_flush_that_makes_no_progress_exits_non_zero() {
-    // The larger reply also pauses reading, before the server has read the end of its input.
-    for size in ["[900000]", "[3000000]"] {
-        for mut server in Server::on_each_link(&["flush=100"]) {
-            server.send([request(1, "blob", size), ping(2)]);
+    // The smaller limit also pauses reading, before the server has read the end of its input.
+    for limit in ["output=9000000", "output=1000000"] {
+        for mut server in Server::on_each_link(&["flush=100", limit]) {
+            server.send([request(1, "blob", "[3000000]"), ping(2)]);
             server.close_input();
             assert_eq!(server.wait().code(), Some(1));
             assert!(server.stderr.next().unwrap().contains("stopped reading"));

@@ -18,10 +18,12 @@ use serde::{Deserialize, Serialize};
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_RESULTS: usize = 1000;
 const MAX_LINE_CHARS: usize = 300;
+/// How much of a long line is shown before a match that its start does not hold.
+const LEAD_CHARS: usize = 40;
 
 #[derive(Deserialize, JsonSchema)]
 struct Search {
-    /// The text to look for. It is not a pattern.
+    /// The text to look for. It is not a pattern, and Unicode is not normalized.
     text: String,
     /// Look only in this directory, relative to the root.
     #[serde(default)]
@@ -37,7 +39,7 @@ struct Match {
     path: String,
     /// Counted from 1.
     line: usize,
-    /// The start of the line.
+    /// The line, or the part of a long one that has the match.
     text: String,
 }
 
@@ -46,7 +48,7 @@ struct Matches {
     matches: Vec<Match>,
     /// Whether there are more matches than these.
     truncated: bool,
-    /// Files and directories that were binary, too large or unreadable.
+    /// Files and directories that were binary, in another encoding, too large or unreadable.
     skipped: usize,
 }
 
@@ -95,14 +97,22 @@ fn search(root: &Dir, args: &Search, cx: &Context) -> Result<Structured<Matches>
                 found.skipped += 1;
                 continue;
             };
-            for (line, text) in (1..).zip(contents.lines()) {
-                if !fold(text).contains(&needle) {
+            for (line, text) in (1..).zip(contents.lines().flat_map(|it| it.split('\r'))) {
+                let folded = fold(text);
+                let Some(at) = folded.find(&needle) else {
                     continue;
-                } else if found.matches.len() == MAX_RESULTS {
+                };
+                if found.matches.len() == MAX_RESULTS {
                     found.truncated = true;
                     return Ok(Structured(found));
                 }
-                let text = text.chars().take(MAX_LINE_CHARS).collect();
+                let end = folded[..at + needle.len()].chars().count();
+                let start = if end > MAX_LINE_CHARS {
+                    folded[..at].chars().count().saturating_sub(LEAD_CHARS)
+                } else {
+                    0
+                };
+                let text = text.chars().skip(start).take(MAX_LINE_CHARS).collect();
                 found.matches.push(Match {
                     path: shown(&path),
                     line,
@@ -153,7 +163,9 @@ fn read_text(root: &Dir, path: &Path) -> io::Result<String> {
         [0xff, 0xfe, rest @ ..] => Ok(utf16(rest, u16::from_le_bytes)),
         [0xfe, 0xff, rest @ ..] => Ok(utf16(rest, u16::from_be_bytes)),
         bytes if bytes.contains(&0) => Err(io::Error::other("not a text file")),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Ok(String::from_utf8_lossy(rest).into_owned()),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            String::from_utf8(rest.into()).map_err(|_| io::Error::other("not UTF-8 or UTF-16"))
+        }
     }
 }
 

@@ -103,6 +103,26 @@ fn search_finds_lines_and_reads_files() {
     );
 }
 
+#[test]
+fn search_shows_each_match_and_counts_what_it_cannot_read() {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::write(root.path().join("cr"), "one\rcafé\r").unwrap();
+    std::fs::write(root.path().join("latin"), b"caf\xe9").unwrap();
+    std::fs::write(root.path().join("long"), "é".repeat(3000) + "café").unwrap();
+    let Some(client) = launch("search", &[root.path()]) else {
+        return;
+    };
+    let found = client.call_tool("search", &json!({"text": "café"})).wait();
+    let matches = json!([
+        {"path": "cr", "line": 2, "text": "café"},
+        {"path": "long", "line": 1, "text": "é".repeat(40) + "café"},
+    ]);
+    assert_eq!(
+        found.unwrap().structured(),
+        Some(&json!({"matches": matches, "truncated": false, "skipped": 1}))
+    );
+}
+
 #[cfg(unix)]
 #[test]
 fn search_cannot_leave_its_root() {

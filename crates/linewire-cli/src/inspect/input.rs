@@ -131,15 +131,20 @@ fn trim(line: &[u8]) -> &[u8] {
 fn header(text: &[u8]) -> io::Result<Option<Header>> {
     #[derive(serde::Deserialize)]
     struct Marker {
-        linewire_recording: u64,
+        linewire_recording: serde_json::Value,
     }
-    match serde_json::from_slice(text).map(|marker: Marker| marker.linewire_recording) {
-        Ok(..=recording::VERSION) => Ok(Some(serde_json::from_slice(text)?)),
-        Ok(version) => Err(io::Error::other(format!(
-            "it is a recording of version {version}, which needs a newer linewire"
-        ))),
-        Err(_) => Ok(None),
-    }
+    let (Ok(Marker { linewire_recording }), [b'{', ..]) = (serde_json::from_slice(text), text)
+    else {
+        return Ok(None);
+    };
+    let cause = match (linewire_recording.as_u64(), serde_json::from_slice(text)) {
+        (Some(version), _) if version > recording::VERSION => {
+            format!("it is a recording of version {version}, which needs a newer linewire")
+        }
+        (_, Ok(header)) => return Ok(Some(header)),
+        (_, Err(error)) => format!("the recording's header is not valid: {error}"),
+    };
+    Err(io::Error::other(cause))
 }
 
 fn record(

@@ -65,6 +65,14 @@ fn a_newer_or_torn_recording_is_explained() {
     let output = run(&["inspect", "-"], "{\"linewire_recording\":2}\n");
     assert_eq!(output.status.code(), Some(2));
     assert_contains(&output.stderr, "version 2");
+    for header in ["1.0", "\"1\"", "1,\"command\":7"] {
+        let output = run(
+            &["inspect", "-"],
+            format!("{{\"linewire_recording\":{header}}}\n"),
+        );
+        assert_eq!(output.status.code(), Some(2));
+        assert_contains(&output.stderr, "header is not valid");
+    }
 
     let whole = recording([(1, "client", request(1, "ping")), (2, "server", result(1))]);
     let report = inspect(&whole[..whole.len() - 9]);

@@ -39,7 +39,11 @@ impl Server {
                 scanner.feed(end);
                 match scanner.intent() {
                     Intent::Response | Intent::Notification => Ok(()),
-                    _ => self.fail(scanner.id(), INVALID_REQUEST, "the line is too long"),
+                    _ => self.fail(
+                        scanner.request_id(),
+                        INVALID_REQUEST,
+                        "the line is too long",
+                    ),
                 }
             }
             _ => unreachable!("this release has no other piece"),
@@ -58,7 +62,7 @@ impl Server {
             Ok(Frame::Batch(_)) => self.fail(None, INVALID_REQUEST, "batches are not served"),
             Ok(_) => Ok(()),
             Err(invalid) => {
-                let id = invalid.id().filter(|_| invalid.intent() == Intent::Request);
+                let id = invalid.request_id();
                 match (invalid.intent(), invalid.cause().is_syntax()) {
                     (Intent::Response, _) | (Intent::Notification, false) => Ok(()),
                     (_, true) => self.fail(id, PARSE_ERROR, format_args!("{invalid}")),

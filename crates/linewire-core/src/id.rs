@@ -20,7 +20,7 @@ use crate::{JsonStr, Kernel, Raw};
 /// assert_eq!(id("1.0"), id("1"));
 /// assert_ne!(id("1"), id("\"1\""));
 /// assert_ne!(id("9007199254740993"), id("9007199254740992"));
-/// assert_eq!(id("1.0").as_json(), "1.0");
+/// assert_eq!(id("1.0").text(), "1.0");
 /// ```
 #[derive(Clone, Copy)]
 pub struct Id<'a>(&'a str);
@@ -37,9 +37,9 @@ impl<'a> Id<'a> {
         Self(token)
     }
 
-    /// The id as it was received, with its quotes if it is a string.
+    /// The JSON text as it was received, with its quotes if it is a string.
     #[inline]
-    pub fn as_json(&self) -> &'a str {
+    pub fn text(&self) -> &'a str {
         self.0
     }
 

@@ -128,6 +128,12 @@ impl IdScanner {
         Id::parse(core::str::from_utf8(token).ok()?)
     }
 
+    /// The id that an error in answer may carry: the [`id`](Self::id), if the line is a request.
+    /// Any other line's could end a call that has nothing to do with it.
+    pub fn request_id(&self) -> Option<Id<'_>> {
+        self.id().filter(|_| self.intent() == Intent::Request)
+    }
+
     /// The state after a byte between tokens.
     fn after_byte(&mut self, byte: u8) -> State {
         match (self.state, byte) {

@@ -41,6 +41,12 @@ impl<'a> Invalid<'a> {
     pub fn id(&self) -> Option<Id<'a>> {
         self.id
     }
+
+    /// The id that an error in answer may carry: the [`id`](Self::id), if the line is a request.
+    /// Any other line's could end a call that has nothing to do with it.
+    pub fn request_id(&self) -> Option<Id<'a>> {
+        self.id().filter(|_| self.intent() == Intent::Request)
+    }
 }
 
 impl fmt::Display for Invalid<'_> {

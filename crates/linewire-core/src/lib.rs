@@ -63,3 +63,8 @@ pub use simd::Kernel;
 pub use splitter::{Piece, Splitter, Storage};
 pub use string::JsonStr;
 pub use syntax::{JsonError, MAX_DEPTH};
+
+/// Runs the snippets of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/core.md")]
+struct Manual;

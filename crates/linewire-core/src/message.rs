@@ -2,7 +2,7 @@
 
 use crate::{Batch, Id, JsonStr, Raw};
 
-/// The content of one line. JSON-RPC allows no other, so this can be matched exhaustively.
+/// The content of one line.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Frame<'a> {
@@ -19,6 +19,7 @@ pub enum Frame<'a> {
 #[non_exhaustive]
 pub enum Message<'a> {
     /// A call that wants a reply.
+    #[non_exhaustive]
     Request {
         /// What the reply must carry.
         id: Id<'a>,
@@ -28,6 +29,7 @@ pub enum Message<'a> {
         params: Option<Raw<'a>>,
     },
     /// A call that wants no reply.
+    #[non_exhaustive]
     Notification {
         /// What is called.
         method: JsonStr<'a>,
@@ -35,6 +37,7 @@ pub enum Message<'a> {
         params: Option<Raw<'a>>,
     },
     /// The reply to a request that succeeded.
+    #[non_exhaustive]
     Result {
         /// The request's id.
         id: Id<'a>,
@@ -42,6 +45,7 @@ pub enum Message<'a> {
         result: Raw<'a>,
     },
     /// The reply to a request that failed.
+    #[non_exhaustive]
     Error {
         /// The request's id; `None` if absent or `null`.
         id: Option<Id<'a>>,

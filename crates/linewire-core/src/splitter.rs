@@ -34,7 +34,7 @@ impl<T: AsRef<[u8]> + AsMut<[u8]>> Storage for T {
     }
 }
 
-/// What a [`Splitter`] yields.
+/// What a [`Splitter`] yields. These two hold every byte, so a wildcard arm is never reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Piece<'a> {

@@ -32,9 +32,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use linewire::{self, RpcError};
 
-pub use crate::client::{
-    CallBuilder, Client, ClientBuilder, Error, Pending, Progress, Subscription,
-};
+pub use crate::client::{Call, CallBuilder, Client, ClientBuilder, Error, Progress, Subscription};
 pub use crate::revision::Revision;
 pub use crate::server::{Context, Failure, InlineCall, IntoReply, Server, Structured, Task, Text};
 pub use crate::types::{

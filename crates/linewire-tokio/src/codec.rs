@@ -20,8 +20,8 @@ use crate::sink::put_line;
 ///
 /// ```
 /// use futures_util::StreamExt;
-/// use linewire_core::Frame;
 /// use linewire_tokio::Codec;
+/// use linewire_tokio::linewire_core::Frame;
 /// use tokio_util::codec::FramedRead;
 ///
 /// # #[tokio::main(flavor = "current_thread")]
@@ -66,14 +66,24 @@ impl MessageLine {
 }
 
 impl Codec {
-    /// Creates a codec that reads lines of up to 64 MiB.
+    /// A codec with the defaults. Change them before it decodes anything.
     pub fn new() -> Self {
-        Self::with_parser(Parser::default(), DEFAULT_LINE_LIMIT)
+        Self::with(Parser::default(), DEFAULT_LINE_LIMIT)
     }
 
-    /// Creates a codec that reads lines of up to `line_limit` bytes with `parser`, which may be
-    /// [strict](Parser::strict).
-    pub fn with_parser(parser: Parser, line_limit: usize) -> Self {
+    /// The longest line that is read, in bytes. Default: 64 MiB.
+    #[must_use]
+    pub fn line_limit(self, bytes: usize) -> Self {
+        Self::with(self.inbound.parser, bytes)
+    }
+
+    /// Whether payloads are validated too. Default: no.
+    #[must_use]
+    pub fn strict(self, strict: bool) -> Self {
+        Self::with(self.inbound.parser.strict(strict), self.inbound.line_limit)
+    }
+
+    fn with(parser: Parser, line_limit: usize) -> Self {
         Self {
             inbound: Inbound::new(parser, line_limit),
             encoder: Encoder::new(parser.kernel()),

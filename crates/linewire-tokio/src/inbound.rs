@@ -22,7 +22,7 @@ impl BadLine {
         Self {
             diagnostic,
             intent,
-            id: id.map(|id| id.as_json().into()),
+            id: id.map(|id| id.text().into()),
         }
     }
 
@@ -62,7 +62,7 @@ pub(crate) enum Step<'a> {
 pub(crate) struct Inbound {
     pub(crate) reader: LineReader,
     pub(crate) parser: Parser,
-    line_limit: usize,
+    pub(crate) line_limit: usize,
     refusal: Option<Diagnostic>,
 }
 

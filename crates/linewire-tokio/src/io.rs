@@ -19,9 +19,11 @@ use crate::readiness::Readiness;
 /// use linewire_tokio::Codec;
 /// use tokio_util::codec::FramedRead;
 ///
-/// async fn count_messages() -> std::io::Result<usize> {
+/// #[tokio::main(flavor = "current_thread")]
+/// async fn main() -> std::io::Result<()> {
 ///     let (input, _output) = linewire_tokio::stdio()?;
-///     Ok(FramedRead::new(input, Codec::new()).count().await)
+///     eprintln!("{} lines", FramedRead::new(input, Codec::new()).count().await);
+///     Ok(())
 /// }
 /// ```
 ///
@@ -33,6 +35,21 @@ pub fn stdio() -> io::Result<(AsyncWireReader, AsyncWireWriter)> {
 }
 
 /// Splits `wire` into halves for tokio. Using them needs a runtime with I/O enabled.
+///
+/// ```
+/// use linewire_tokio::linewire::Wire;
+/// use tokio::io::AsyncReadExt;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> std::io::Result<()> {
+/// let wire = Wire::from_blocking(&b"hello"[..], std::io::sink())?;
+/// let (mut input, _output) = linewire_tokio::split(wire);
+/// let mut text = String::new();
+/// input.read_to_string(&mut text).await?;
+/// assert_eq!(text, "hello");
+/// # Ok(())
+/// # }
+/// ```
 pub fn split(wire: Wire) -> (AsyncWireReader, AsyncWireWriter) {
     let (reader, writer) = wire.split();
     (

@@ -12,6 +12,8 @@ mod readiness;
 pub mod rmcp;
 mod sink;
 
+pub use {linewire, linewire_core};
+
 pub use codec::{Codec, MessageLine};
 pub use inbound::BadLine;
 pub use io::{AsyncWireReader, AsyncWireWriter, split, stdio};

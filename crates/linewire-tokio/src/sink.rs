@@ -51,7 +51,7 @@ impl Sink for BufferSink<'_> {
     }
 
     #[inline]
-    fn advance(&mut self, count: usize) {
+    fn commit(&mut self, count: usize) {
         self.len += count;
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::BytesMut;
 use futures_util::StreamExt;
 use linewire::Problem;
-use linewire_core::{Cause, Frame, Parser};
+use linewire_core::{Cause, Frame};
 use linewire_tokio::Codec;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -20,19 +20,17 @@ async fn read_all(input: &str, limit: usize, cut: usize) -> Vec<Seen> {
     let (mut writer, reader) = tokio::io::duplex(cut);
     let write = async move { writer.write_all(input.as_bytes()).await.unwrap() };
     let items =
-        FramedRead::new(reader, Codec::with_parser(Parser::default(), limit)).map(
-            |item| match item.unwrap() {
-                Ok(line) => {
-                    assert!(matches!(line.frame(), Frame::Message(_) | Frame::Batch(_)));
-                    Ok(line.bytes().len())
-                }
-                Err(bad) => Err((
-                    bad.diagnostic().problem(),
-                    bad.diagnostic().line(),
-                    bad.id().and_then(|id| id.as_u64()),
-                )),
-            },
-        );
+        FramedRead::new(reader, Codec::new().line_limit(limit)).map(|item| match item.unwrap() {
+            Ok(line) => {
+                assert!(matches!(line.frame(), Frame::Message(_) | Frame::Batch(_)));
+                Ok(line.bytes().len())
+            }
+            Err(bad) => Err((
+                bad.diagnostic().problem(),
+                bad.diagnostic().line(),
+                bad.id().and_then(|id| id.as_u64()),
+            )),
+        });
     tokio::join!(write, items.collect()).1
 }
 
@@ -70,7 +68,7 @@ async fn a_message_cut_off_by_the_end_is_named() {
 
 #[test]
 fn an_endless_line_does_not_pile_up_in_the_framers_buffer() {
-    let mut codec = Codec::with_parser(Parser::default(), 1000);
+    let mut codec = Codec::new().line_limit(1000);
     let (mut buffer, mut errors) = (BytesMut::new(), 0);
     for _ in 0..100 {
         buffer.extend_from_slice(&[b'x'; 100_000]);
@@ -121,4 +119,18 @@ async fn async_wires_carry_more_than_a_socket_holds() {
             .iter()
             .all(|line| *line.bytes() == message.to_string())
     );
+}
+
+#[test]
+fn a_strict_codec_refuses_a_malformed_payload_and_keeps_its_limit() {
+    let malformed = r#"{"jsonrpc":"2.0","id":1,"method":"m","params":[[1,]]}"#;
+    let problem = |mut codec: Codec| {
+        let item = codec.decode(&mut BytesMut::from(&*format!("{malformed}\n")));
+        Some(item.unwrap().unwrap().err()?.diagnostic().problem())
+    };
+    assert_eq!(problem(Codec::new()), None);
+    let refused = Some(Problem::Invalid(Cause::MalformedPayload));
+    assert_eq!(problem(Codec::new().strict(true).line_limit(99)), refused);
+    let too_long = Some(Problem::LineTooLong(9));
+    assert_eq!(problem(Codec::new().line_limit(9).strict(true)), too_long);
 }

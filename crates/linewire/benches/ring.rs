@@ -36,7 +36,7 @@ fn read_all(reader: &mut LineReader, input: &[u8], read_size: usize) {
 
 fn main() {
     assert!(
-        LineReader::new(RING, RING, Kernel::detect()).is_mapped(),
+        LineReader::new(RING, RING, Kernel::detect()).is_mirrored(),
         "this system does not map the ring"
     );
     println!("line bytes  read bytes  mapped ns/line  plain ns/line");

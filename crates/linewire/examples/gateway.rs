@@ -175,5 +175,5 @@ fn subscription_id(payload: Raw<'_>) -> Option<Raw<'_>> {
 fn replace(payload: Raw<'_>, part: Raw<'_>, id: Id<'_>) -> String {
     let start = part.text().as_ptr().addr() - payload.text().as_ptr().addr();
     let (before, rest) = payload.text().split_at(start);
-    [before, id.as_json(), &rest[part.text().len()..]].concat()
+    [before, id.text(), &rest[part.text().len()..]].concat()
 }

@@ -58,6 +58,7 @@ pub enum Problem {
 
 impl Problem {
     /// The problem of a line that did not parse.
+    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     pub fn of_line(line: &Line<'_>, invalid: &Invalid<'_>) -> Self {
         let ends_inside_character =
             || str::from_utf8(line.bytes()).is_err_and(|error| error.error_len().is_none());
@@ -69,6 +70,7 @@ impl Problem {
     }
 
     /// The problem of a line that a reader with this limit refused.
+    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     pub fn of_refusal(refusal: Refusal, line_limit: usize) -> Self {
         match refusal {
             Refusal::TooLong => Self::LineTooLong(line_limit),
@@ -78,8 +80,8 @@ impl Problem {
 }
 
 impl Diagnostic {
-    /// A report on line number `line`, which begins at byte `offset` with `text`. It is for
-    /// transports of your own on the [`reader`](crate::reader); a connection makes its own.
+    /// A report on line number `line`, which begins at byte `offset` with `text`.
+    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     pub fn new(problem: Problem, line: u64, offset: u64, text: &[u8]) -> Self {
         let place = Place { line, offset };
         let mut end = text.len().min(EXCERPT_BYTES);

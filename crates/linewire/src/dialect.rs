@@ -11,6 +11,13 @@ use linewire_core::{Id, Raw};
 /// // What recent revisions of MCP want.
 /// let dialect = linewire::Dialect::new().batches(false).null_id(false);
 /// assert_ne!(dialect, linewire::Dialect::new());
+///
+/// // Plain JSON-RPC, in which no notification has a meaning of its own.
+/// let plain = linewire::Dialect::new().without_cancellation().without_progress();
+/// assert_eq!(
+///     plain.cancellation("notifications/cancelled", "requestId"),
+///     linewire::Dialect::new().without_progress(),
+/// );
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]

@@ -12,6 +12,32 @@ use crate::{Diagnostic, Exit, Notification, Peer, Request, RpcError};
 /// [`Request::defer`]. A panic in one costs only the message in hand.
 ///
 /// A closure that takes a [`Request`] is a handler, and so is `()`, which serves nothing.
+///
+/// ```
+/// use linewire::{Config, Connection, Handler, Notification, Request};
+///
+/// struct Counter(u64);
+///
+/// impl Handler for Counter {
+///     fn notification(&mut self, _: Notification<'_>) {
+///         self.0 += 1;
+///     }
+///
+///     fn request(&mut self, request: Request<'_>) {
+///         request.reply(&self.0);
+///     }
+/// }
+///
+/// let input = r#"{"jsonrpc":"2.0","method":"tick"}
+/// {"jsonrpc":"2.0","method":"count","id":"a"}
+/// "#;
+/// let (mut connection, mut output) = (Connection::server(Config::new()), Vec::new());
+/// connection.read_from(&mut input.as_bytes())?;
+/// connection.process(&mut Counter(0), std::time::Instant::now());
+/// connection.write_to(&mut output)?;
+/// assert!(output.ends_with(b"\"result\":1}\n"));
+/// # Ok::<(), std::io::Error>(())
+/// ```
 pub trait Handler {
     /// Serves a request. The default answers -32601.
     fn request(&mut self, request: Request<'_>) {

@@ -2,7 +2,7 @@
 //!
 //! A server is a [`Handler`]; a closure will do:
 //!
-//! ```no_run
+//! ```
 //! use linewire::{Request, RpcError};
 //!
 //! fn main() -> std::io::Result<()> {
@@ -57,7 +57,9 @@ mod sys;
 mod wire;
 
 #[doc(no_inline)]
-pub use linewire_core::{Cause, EncodeError, Id, Json, JsonError, JsonStr, Kernel, Raw};
+pub use linewire_core::{
+    Cause, Elements, EncodeError, Id, Intent, Json, JsonError, JsonStr, Kernel, Members, Raw,
+};
 
 pub use self::child::exit::Exit;
 pub use self::child::launch::Launch;

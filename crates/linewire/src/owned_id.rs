@@ -8,7 +8,7 @@ pub(crate) struct OwnedId(Box<str>);
 
 impl OwnedId {
     pub(crate) fn new(id: Id<'_>) -> Self {
-        Self(id.as_json().into())
+        Self(id.text().into())
     }
 
     pub(crate) fn get(&self) -> Id<'_> {

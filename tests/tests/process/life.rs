@@ -24,7 +24,7 @@ fn c5_an_exit_at_the_start_fails_calls_with_the_status_and_stderr() {
                 .ends_with("3); its stderr ends with:\n  no \\u{1b}[31mtoken"),
             "{exit}"
         );
-        assert_eq!(child.process().wait(PATIENCE), Some(exit));
+        assert_eq!(child.process().wait_gone(PATIENCE), Some(exit));
     }
     log.expect([Seen::Exited(Some(3), None), Seen::Closed]);
 }
@@ -50,7 +50,7 @@ fn assert_dies_mid_call(first: &[&str], last_words: &str) {
         assert_eq!((code(&exit), exit.stderr_tail()), (Some(3), "boom\n"));
     }
     assert_eq!(answered.wait().unwrap().text(), "5");
-    assert!(child.process().wait(PATIENCE).is_some());
+    assert!(child.process().wait_gone(PATIENCE).is_some());
 }
 
 #[test]

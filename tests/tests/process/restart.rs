@@ -58,7 +58,7 @@ fn restarts_back_off_and_stop_at_the_cap() {
     log.expect([Seen::Exited(Some(3), None), Seen::Closed]);
     assert!(start.elapsed() >= ms(110));
     assert_eq!(
-        child.process().wait(PATIENCE).unwrap().stderr_tail(),
+        child.process().wait_gone(PATIENCE).unwrap().stderr_tail(),
         "boom\n"
     );
 }
@@ -72,7 +72,7 @@ fn during_the_backoff_calls_fail_at_once_and_close_does_not_wait() {
         code(&exit_of(child.peer().call::<()>("work", &()))),
         Some(3)
     );
-    assert_eq!(child.process().wait(ms(20)), None);
+    assert_eq!(child.process().wait_gone(ms(20)), None);
     assert_eq!(code(&close(child)), Some(3));
     log.expect([Seen::Closed]);
 }

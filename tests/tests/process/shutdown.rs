@@ -102,7 +102,7 @@ fn c6_what_a_server_leaves_behind_at_its_exit_is_removed() {
         code(&exit_of(child.peer().call::<()>("work", &()))),
         Some(3)
     );
-    child.process().wait(PATIENCE).unwrap();
+    child.process().wait_gone(PATIENCE).unwrap();
     assert!(!runs(orphan));
 }
 
@@ -113,7 +113,7 @@ fn c6_it_is_removed_at_once_also_if_the_pipes_closed_before_the_exit() {
         .shutdown_waits(NEVER, SOON)
         .start(())
         .unwrap();
-    assert_eq!(code(&child.process().wait(PATIENCE).unwrap()), Some(3));
+    assert_eq!(code(&child.process().wait_gone(PATIENCE).unwrap()), Some(3));
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn c6_a_descendant_may_outlast_its_parent_within_the_first_wait() {
         .start(())
         .unwrap();
     child.process().stop();
-    assert_eq!(code(&child.process().wait(PATIENCE).unwrap()), Some(0));
+    assert_eq!(code(&child.process().wait_gone(PATIENCE).unwrap()), Some(0));
     assert_eq!(child.process().stderr_tail(), "saved\n");
 }
 
@@ -142,7 +142,7 @@ fn c6_a_raw_process_is_stopped_in_the_same_way() {
     drop(wire);
     process.stop();
     assert_eq!(
-        signal(&process.wait(PATIENCE).unwrap()),
+        signal(&process.wait_gone(PATIENCE).unwrap()),
         Some(libc::SIGTERM)
     );
     assert!(!runs(inner));

@@ -105,7 +105,7 @@ impl Handler for Outcome {
         let (method, params) = (request.method(), request.params());
         let shown = params.map_or("-", |params| params.text());
         self.dispatched
-            .push(format!("{} {method} {shown}", request.id().as_json()));
+            .push(format!("{} {method} {shown}", request.id().text()));
         match method {
             "ping" | "tools/call" => request.reply("pong"),
             "echo" => request.reply(&params),

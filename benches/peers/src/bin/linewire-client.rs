@@ -54,7 +54,8 @@ impl Session {
             Step::Get(named) => json!(client.get_prompt(&named.name, &named.arguments).wait()?),
             Step::Watch { uri } => {
                 let filter = Filter::new().with(Change::Resources);
-                let subscription = client.listen(filter.with(Change::Updated(uri.clone())))?;
+                let subscription =
+                    client.listen(filter.with(Change::ResourceUpdated(uri.clone())))?;
                 self.subscription = Some(subscription);
                 Value::Null
             }
@@ -65,7 +66,7 @@ impl Session {
     fn changes(&mut self) -> Result<Value, Failure> {
         while let Some(subscription) = &mut self.subscription {
             self.changes.push(match subscription.wait(Duration::ZERO) {
-                Ok(Change::Updated(_)) => "notifications/resources/updated",
+                Ok(Change::ResourceUpdated(_)) => "notifications/resources/updated",
                 Ok(Change::Resources) => "notifications/resources/list_changed",
                 Ok(other) => return Err(format!("a change not asked for: {other:?}").into()),
                 Err(Error::Timeout) => break,

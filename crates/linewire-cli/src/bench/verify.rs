@@ -125,7 +125,7 @@ impl<'a> Verifier<'a> {
     fn examine(&mut self, line: &[u8]) -> Result<Option<u64>, String> {
         let invalid = |invalid| format!("a line that is no message ({invalid})");
         let (id, result) = match self.parser.parse(line).map_err(invalid)? {
-            Frame::Message(Message::Result { id, result }) if !self.mirror => (id, result),
+            Frame::Message(Message::Result { id, result, .. }) if !self.mirror => (id, result),
             Frame::Message(Message::Error { .. }) => return Err("an error reply".into()),
             Frame::Message(Message::Request { .. }) if !self.mirror => return Ok(None),
             Frame::Blank | Frame::Message(Message::Notification { .. }) => return Ok(None),
@@ -182,8 +182,8 @@ impl<'a> Verifier<'a> {
                 }
             }
         }
-        if id.as_json().as_bytes() == digits {
-            self.known[index].set(line, offset(id.as_json()), stamp);
+        if id.text().as_bytes() == digits {
+            self.known[index].set(line, offset(id.text()), stamp);
         }
         Ok(())
     }

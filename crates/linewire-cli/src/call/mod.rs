@@ -110,7 +110,11 @@ pub fn run(args: Args) -> Outcome {
             if args.json {
                 outln!("{{\"error\":{}}}", term::to_json(&error));
             }
-            Err(refusal(&error, &request, tools.as_deref()))
+            let mut failure = refusal(&error, &request, tools.as_deref());
+            if error.code() == RpcError::INTERNAL_ERROR && !args.verbose {
+                failure = failure.note("--verbose shows the server's stderr, which may say more");
+            }
+            Err(failure)
         }
         Err(Stop::Failed(Error::InputRequired(input))) => {
             print::json(&term::to_json(&input), args.json);

@@ -222,7 +222,7 @@ impl Server {
         self.client.take().map(|client| client.close());
         let process = self.process.take()?;
         process.stop();
-        let exit = process.wait(Duration::MAX);
+        let exit = process.wait_gone(Duration::MAX);
         // A last line with no newline is reported only then.
         let _ = self.read_out.take()?.recv_timeout(Duration::from_secs(2));
         exit

@@ -114,7 +114,7 @@ impl Link {
 
     /// How the process ended, once it and its descendants are gone.
     pub fn status(&self) -> Option<ExitStatus> {
-        self.process.wait(Duration::ZERO)?.status()
+        self.process.wait_gone(Duration::ZERO)?.status()
     }
 
     pub fn stderr(&self) -> String {
@@ -127,7 +127,7 @@ impl Drop for Link {
     fn drop(&mut self) {
         self.close_stdin();
         self.process.stop();
-        self.process.wait(Duration::MAX);
+        self.process.wait_gone(Duration::MAX);
     }
 }
 

@@ -323,7 +323,7 @@ impl<'a> Session<'a> {
                 true => r#""result":{}"#,
                 false => r#""error":{"code":-32601,"message":"Method not found"}"#,
             };
-            let id = id.as_json();
+            let id = id.text();
             return self.send(format!(r#"{{"jsonrpc":"2.0","id":{id},{outcome}}}"#));
         }
         if self.inbox.len() >= INBOX_LIMIT {
@@ -334,7 +334,7 @@ impl<'a> Session<'a> {
             .payload()
             .map(|raw| serde_json::from_str(raw.text()));
         let received = Received {
-            id: message.id().map(|id| id.as_json().to_owned()),
+            id: message.id().map(|id| id.text().to_owned()),
             method: message.method().map(|method| method.to_string()),
             is_error: matches!(message, Message::Error { .. }),
             body: body.and_then(Result::ok).unwrap_or_default(),
@@ -346,7 +346,7 @@ impl<'a> Session<'a> {
                 .is_some_and(|id| (101..=self.last_id).contains(&id))
         };
         if let Some(id) = message.id().filter(|&id| is_ours(id))
-            && !self.answered.insert(id.as_json().to_owned())
+            && !self.answered.insert(id.text().to_owned())
         {
             let cause = "a request got a second reply";
             return self.watch.borrow_mut().flag(Rule::OneReply, cause, line);

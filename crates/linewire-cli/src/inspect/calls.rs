@@ -50,7 +50,7 @@ impl Calls {
             self.forgotten += u64::from(!oldest.cancelled);
         }
         let call = Call {
-            id: term::excerpt(id.as_json(), 64),
+            id: term::excerpt(id.text(), 64),
             method,
             line,
             us,

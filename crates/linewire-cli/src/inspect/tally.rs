@@ -167,7 +167,7 @@ impl Tally {
                     && self.is_two_sided()
                     && self.calls[from.other() as usize].forgotten == 0;
                 let stray = (reply.id().filter(|_| is_stray))
-                    .map(|id| format!("no open call has id {}", term::excerpt(id.as_json(), 64)));
+                    .map(|id| format!("no open call has id {}", term::excerpt(id.text(), 64)));
                 match reply {
                     Message::Result { .. } => (Kind::Result, stray, method),
                     _ => (Kind::Error, stray, method),

@@ -236,7 +236,7 @@ impl Sink for Batch {
         &mut self.buffer[self.length..]
     }
 
-    fn advance(&mut self, n: usize) {
+    fn commit(&mut self, n: usize) {
         self.length += n;
     }
 }

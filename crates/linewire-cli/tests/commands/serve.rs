@@ -79,7 +79,7 @@ fn sleepers_report_progress_and_delay_nothing() {
 #[test]
 fn the_note_announces_every_kind_of_change() {
     for client in both_eras() {
-        let updated = Change::Updated("linewire://note".into());
+        let updated = Change::ResourceUpdated("linewire://note".into());
         let mut changes = client
             .listen(Filter::lists().with(updated.clone()))
             .unwrap();

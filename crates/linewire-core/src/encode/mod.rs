@@ -71,7 +71,7 @@ impl Encoder {
     ) -> Result<(), EncodeError> {
         self.all_or_nothing(sink, |mut out| {
             out.write(BEFORE_ID)?;
-            out.sink.put(id.as_json().as_bytes())?;
+            out.sink.put(id.text().as_bytes())?;
             out.write(br#","method":"#)?;
             finish_call(out, method, params)
         })
@@ -105,7 +105,7 @@ impl Encoder {
     ) -> Result<(), EncodeError> {
         self.all_or_nothing(sink, |mut out| {
             out.write(BEFORE_ID)?;
-            out.sink.put(id.as_json().as_bytes())?;
+            out.sink.put(id.text().as_bytes())?;
             out.write(br#","result":"#)?;
             out.value(result)?;
             out.write(END)
@@ -126,7 +126,7 @@ impl Encoder {
             match id {
                 ErrorId::Known(id) => {
                     out.write(BEFORE_ID)?;
-                    out.sink.put(id.as_json().as_bytes())?;
+                    out.sink.put(id.text().as_bytes())?;
                 }
                 ErrorId::Null => out.write(br#"{"jsonrpc":"2.0","id":null"#)?,
                 ErrorId::Absent => out.write(br#"{"jsonrpc":"2.0""#)?,

@@ -57,7 +57,7 @@ impl<S: Sink> Output<'_, S> {
         front.copy_from_slice(before);
         middle.copy_from_slice(bytes);
         back.copy_from_slice(after);
-        self.sink.advance(len);
+        self.sink.commit(len);
         Ok(())
     }
 
@@ -116,7 +116,7 @@ fn write_escaped(sink: &mut impl Sink, kernel: Kernel, mut text: &[u8]) -> Resul
         if read == 0 {
             return Err(EncodeError::full());
         }
-        sink.advance(written);
+        sink.commit(written);
         text = &text[read..];
     }
     Ok(())

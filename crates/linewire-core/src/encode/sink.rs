@@ -5,7 +5,42 @@ use super::EncodeError;
 /// The most room that is ever asked of a sink at once.
 pub(super) const MOST_WANTED: usize = 4096;
 
-/// A buffer that the [`Encoder`](crate::Encoder) appends to.
+/// A buffer that the [`Encoder`](crate::Encoder) appends to. [`SliceSink`] is a fixed one, and
+/// this one grows:
+///
+/// ```
+/// use linewire_core::{Encoder, Sink};
+///
+/// #[derive(Default)]
+/// struct Growing {
+///     buffer: Vec<u8>,
+///     len: usize,
+/// }
+///
+/// impl Sink for Growing {
+///     fn position(&self) -> usize {
+///         self.len
+///     }
+///
+///     fn truncate(&mut self, position: usize) {
+///         self.len = position;
+///     }
+///
+///     fn spare(&mut self, want: usize) -> &mut [u8] {
+///         self.buffer.resize(self.buffer.len().max(self.len + want), 0);
+///         &mut self.buffer[self.len..]
+///     }
+///
+///     fn commit(&mut self, count: usize) {
+///         self.len += count;
+///     }
+/// }
+///
+/// let mut sink = Growing::default();
+/// Encoder::default().value(&mut sink, &"\n".repeat(5000))?;
+/// assert_eq!(sink.position(), 10_002);
+/// # Ok::<(), linewire_core::EncodeError>(())
+/// ```
 pub trait Sink {
     /// How many bytes have been written.
     fn position(&self) -> usize;
@@ -18,7 +53,7 @@ pub trait Sink {
     fn spare(&mut self, want: usize) -> &mut [u8];
 
     /// Counts the first `count` bytes of the last [`spare`](Self::spare) as written.
-    fn advance(&mut self, count: usize);
+    fn commit(&mut self, count: usize);
 
     /// Appends `bytes`. JSON text that needs no change arrives in one call, so a sink that owns
     /// that memory may keep a reference in place of a copy.
@@ -34,7 +69,7 @@ pub trait Sink {
                 return Err(EncodeError::full());
             }
             room[..count].copy_from_slice(&bytes[..count]);
-            self.advance(count);
+            self.commit(count);
             bytes = &bytes[count..];
         }
         Ok(())
@@ -79,7 +114,7 @@ impl Sink for SliceSink<'_> {
     }
 
     #[inline]
-    fn advance(&mut self, count: usize) {
+    fn commit(&mut self, count: usize) {
         self.len += count;
     }
 }

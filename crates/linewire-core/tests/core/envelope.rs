@@ -19,7 +19,7 @@ fn assert_refused(line: &str, cause: Cause, intent: Intent, id: Option<&str>) {
     let found = (
         invalid.cause(),
         invalid.intent(),
-        invalid.id().map(|id| id.as_json()),
+        invalid.id().map(|id| id.text()),
     );
     assert_eq!(found, (cause, intent, id), "{line}");
 }

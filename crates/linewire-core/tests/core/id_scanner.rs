@@ -80,3 +80,20 @@ proptest! {
         prop_assert_eq!(scan(&line, step), scan(&line, 1));
     }
 }
+
+#[test]
+fn only_a_request_has_an_id_that_an_error_may_carry() {
+    for (line, expected) in [
+        (r#"{"level":"info","id":77}"#, None),
+        (r#"{"result":1,"id":77}"#, None),
+        (r#"{"method":"m","id":77}"#, Some("77")),
+    ] {
+        let parsed = linewire_core::Parser::default().parse(line.as_bytes());
+        let (invalid, mut scanner) = (parsed.unwrap_err(), IdScanner::new(Kernel::detect()));
+        scanner.feed(line.as_bytes());
+        assert!(invalid.id().is_some() && scanner.id().is_some());
+        for id in [invalid.request_id(), scanner.request_id()] {
+            assert_eq!(id.map(|id| id.text()), expected, "{line}");
+        }
+    }
+}

@@ -60,11 +60,7 @@ pub fn assert_as_serde_json(message: Message<'_>, line: &str) {
         (None, _, None) => (Kind::Error, member("error")),
     };
     assert_eq!(message.kind(), kind, "{line}");
-    assert_eq!(
-        message.id().map(|id| id.as_json()),
-        not_null("id"),
-        "{line}"
-    );
+    assert_eq!(message.id().map(|id| id.text()), not_null("id"), "{line}");
     assert_eq!(
         message.method().map(|method| method.as_json().text()),
         member("method"),
@@ -106,7 +102,7 @@ impl Sink for TightSink {
         &mut self.bytes[self.len..]
     }
 
-    fn advance(&mut self, count: usize) {
+    fn commit(&mut self, count: usize) {
         self.len += count;
     }
 }

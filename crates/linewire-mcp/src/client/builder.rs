@@ -31,7 +31,7 @@ pub(super) struct Settings {
 /// The settings of a [`Client`]. One builder can connect to any number of servers.
 ///
 /// Connecting blocks until the handshake is done. Callbacks run on the loop's thread, and must not
-/// block.
+/// block. See [`Client`] for an example.
 #[derive(Clone)]
 #[must_use]
 pub struct ClientBuilder {

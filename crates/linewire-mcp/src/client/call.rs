@@ -1,6 +1,5 @@
 //! One request, from its options to its typed result.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 use std::pin::Pin;
@@ -12,7 +11,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::params::{Params, read_result, unreadable};
+use super::draft::Draft;
+use super::params::{read_result, unreadable};
 use super::{Client, Error};
 use crate::InputRequired;
 use crate::types::Object;
@@ -22,25 +22,6 @@ const MAX_PAGES: usize = 10_000;
 const MAX_LIST_BYTES: usize = 64 << 20;
 
 pub(super) type Reply<T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>;
-
-/// A request that has not been sent.
-pub(super) struct Draft {
-    pub method: Cow<'static, str>,
-    pub params: Params,
-    pub timeout: Option<Duration>,
-    pub on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
-}
-
-impl Draft {
-    pub fn new(method: impl Into<Cow<'static, str>>, params: Params) -> Self {
-        Self {
-            method: method.into(),
-            params,
-            timeout: None,
-            on_progress: None,
-        }
-    }
-}
 
 /// A request that is ready to go. [`wait`](Self::wait) for it, `.await` it, or
 /// [`send`](Self::send) it and do either later.
@@ -77,7 +58,14 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
         self.edit(|draft| draft.timeout = Some(timeout))
     }
 
-    /// Asks for progress. `callback` runs on the loop's thread, before the result is delivered, and
+    /// How long to wait in all, however much progress comes, in place of the connection's
+    /// [`max_timeout`](linewire::Config::max_timeout). For a list it holds for each page.
+    pub fn max_timeout(self, max_timeout: Duration) -> Self {
+        self.edit(|draft| draft.max_timeout = Some(max_timeout))
+    }
+
+    /// Asks for progress, each report of which restarts the [`timeout`](Self::timeout).
+    /// `callback` runs on the loop's thread, before the result is delivered, and
     /// must not block.
     pub fn on_progress(self, callback: impl FnMut(Progress) + Send + 'static) -> Self {
         self.edit(|draft| draft.on_progress = Some(Box::new(callback)))
@@ -91,7 +79,7 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
     /// Makes this the retry of a request that ended in [`Error::InputRequired`]. Each answer goes
     /// under its question's key.
     ///
-    /// ```no_run
+    /// ```
     /// # use linewire_mcp::{Client, Error, ToolResult};
     /// # fn deploy(client: &Client) -> Result<ToolResult, Error> {
     /// match client.call_tool("deploy", &()).wait() {
@@ -123,13 +111,13 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
     }
 
     /// Sends the request and returns at once. While the server is being restarted, the request
-    /// leaves only when it is waited for.
-    pub fn send(self) -> Pending<T> {
+    /// waits for the handshake, and keeps its place in the order.
+    pub fn send(self) -> Call<T> {
         let reply = match self.draft {
             Ok(draft) => (self.drive)(self.client.clone(), draft),
             Err(error) => Box::pin(async { Err(error) }),
         };
-        Pending {
+        Call {
             client: self.client.clone(),
             reply,
         }
@@ -144,9 +132,9 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
 
 impl<T: 'static> IntoFuture for CallBuilder<'_, T> {
     type Output = Result<T, Error>;
-    type IntoFuture = Pending<T>;
+    type IntoFuture = Call<T>;
 
-    fn into_future(self) -> Pending<T> {
+    fn into_future(self) -> Call<T> {
         self.send()
     }
 }
@@ -162,13 +150,13 @@ impl<T> fmt::Debug for CallBuilder<'_, T> {
 
 /// A request in flight: a future that runs on any executor. Dropping it cancels the request.
 #[must_use = "dropping a request cancels it"]
-pub struct Pending<T> {
+pub struct Call<T> {
     // Dropped first, so that the cancellation goes out before the client can close.
     reply: Reply<T>,
     client: Client,
 }
 
-impl<T> Pending<T> {
+impl<T> Call<T> {
     /// Blocks until the request ends.
     pub fn wait(mut self) -> Result<T, Error> {
         self.client.shared().check_may_block()?;
@@ -176,7 +164,7 @@ impl<T> Pending<T> {
     }
 }
 
-impl<T> Future for Pending<T> {
+impl<T> Future for Call<T> {
     type Output = Result<T, Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
@@ -184,9 +172,9 @@ impl<T> Future for Pending<T> {
     }
 }
 
-impl<T> fmt::Debug for Pending<T> {
+impl<T> fmt::Debug for Call<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pending").finish_non_exhaustive()
+        f.debug_struct("Call").finish_non_exhaustive()
     }
 }
 
@@ -217,17 +205,19 @@ impl Progress {
 
 /// Sends `draft` now if the server is ready, and else once it is.
 fn exchange(client: Client, draft: Draft) -> impl Future<Output = Result<Payload, Error>> {
-    let mut attempt = client.shared().try_send(draft);
+    let sent = client.shared().send(draft);
     async move {
-        loop {
-            match attempt {
-                Ok(call) => return Ok(call.await?),
-                Err(draft) => {
-                    client.shared().ready().await?;
-                    attempt = client.shared().try_send(*draft);
-                }
+        let call = match sent {
+            Ok(call) => call,
+            Err((run, ticket)) => {
+                let failure = client.shared().ready_in(run).await.err();
+                // A call that did leave has an outcome of its own, whatever became of its run.
+                ticket
+                    .redeem()
+                    .unwrap_or(Err(failure.unwrap_or(Error::CLOSED)))?
             }
-        }
+        };
+        Ok(call.await?)
     }
 }
 
@@ -263,7 +253,8 @@ pub(super) fn all_pages<T: DeserializeOwned + Send + 'static>(
     client: Client,
     draft: Draft,
 ) -> Reply<Vec<T>> {
-    let (method, params, timeout) = (draft.method.clone(), draft.params.clone(), draft.timeout);
+    let (method, params) = (draft.method.clone(), draft.params.clone());
+    let (timeout, max_timeout) = (draft.timeout, draft.max_timeout);
     let mut reply = exchange(client.clone(), draft);
     Box::pin(async move {
         let (mut entries, mut cursors, mut bytes) = (Vec::new(), HashSet::new(), 0);
@@ -283,7 +274,14 @@ pub(super) fn all_pages<T: DeserializeOwned + Send + 'static>(
                 )));
             }
             let draft = Draft::new(method.clone(), params.clone().with("cursor", cursor));
-            reply = exchange(client.clone(), Draft { timeout, ..draft });
+            reply = exchange(
+                client.clone(),
+                Draft {
+                    timeout,
+                    max_timeout,
+                    ..draft
+                },
+            );
         }
     })
 }

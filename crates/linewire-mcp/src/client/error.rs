@@ -21,8 +21,8 @@ pub enum Error {
     Timeout,
     /// The server's process has ended. A call in flight may have run.
     Exited(Exit),
-    /// The server could not be started.
-    Launch(Arc<io::Error>),
+    /// The system refused something: to start the server, a thread or a pipe.
+    Io(Arc<io::Error>),
     /// The server broke the protocol, or shares no revision with this client.
     Protocol(String),
     /// Any other failure of the connection, or of encoding.
@@ -40,7 +40,7 @@ impl fmt::Display for Error {
             Self::InputRequired(_) => f.write_str("the server needs input to finish the request"),
             Self::Timeout => linewire::Error::Timeout.fmt(f),
             Self::Exited(exit) => exit.fmt(f),
-            Self::Launch(error) => error.fmt(f),
+            Self::Io(error) => error.fmt(f),
             Self::Protocol(text) => f.write_str(text),
             Self::Connection(error) => error.fmt(f),
         }
@@ -62,6 +62,6 @@ impl From<linewire::Error> for Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::Launch(Arc::new(error))
+        Self::Io(Arc::new(error))
     }
 }

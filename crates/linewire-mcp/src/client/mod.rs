@@ -1,13 +1,15 @@
 //! The client.
 //!
 //! `builder` connects, and `shared` starts a `handshake` with each run of the server. A `call`
-//! waits for that, takes its final `params` from it, and decodes the result.
+//! sends a `draft`, which waits for that in the `queue` and takes its final `params` from it.
 
 mod builder;
 mod call;
+mod draft;
 mod error;
 mod handshake;
 mod params;
+mod queue;
 mod shared;
 mod subscription;
 mod wait;
@@ -22,8 +24,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::builder::ClientBuilder;
-pub use self::call::{CallBuilder, Pending, Progress};
-use self::call::{Draft, all_pages, contents, single};
+pub use self::call::{Call, CallBuilder, Progress};
+use self::call::{all_pages, contents, single};
+use self::draft::Draft;
 pub use self::error::Error;
 use self::handshake::Session;
 use self::params::Params;
@@ -165,7 +168,7 @@ impl Client {
         )
     }
 
-    /// Reads a resource.
+    /// Reads a resource. For the result's other members, use [`request`](Self::request).
     pub fn read_resource(&self, uri: &str) -> CallBuilder<'_, Vec<ResourceContents>> {
         let params = Params::default().with("uri", uri);
         CallBuilder::new(self, Ok(Draft::new("resources/read", params)), contents)
@@ -243,7 +246,7 @@ impl Client {
         self.shared().end_run(&Error::CLOSED, true);
         self.0.link.peer().close();
         self.process()?.stop();
-        self.process()?.wait(Duration::MAX)
+        self.process()?.wait_gone(Duration::MAX)
     }
 }
 

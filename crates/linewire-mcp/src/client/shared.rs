@@ -1,18 +1,18 @@
 //! What a client's handles share with its handler on the loop: whether the server is ready.
 
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::task::{Poll, Waker};
 use std::thread::{self, ThreadId};
 
-use linewire::{Call, Diagnostic, Event, Handler, Notification, Payload, Peer, Request, RpcError};
+use linewire::{Call, Diagnostic, Event, Handler, Notification, Peer, Request, RpcError};
 
 use super::Error;
 use super::builder::Settings;
-use super::call::Draft;
+use super::draft::Draft;
 use super::handshake::{Handshake, Session};
-use super::params::Outgoing;
+use super::queue::{Queue, Ticket};
 use super::subscription::Subscriptions;
 use crate::types::Object;
 use crate::{Revision, lock};
@@ -25,6 +25,8 @@ pub(super) struct Shared {
     /// Senders hold it for reading, so that nothing meant for one run of the server reaches the next.
     state: RwLock<State>,
     waiters: Mutex<Vec<Waker>>,
+    /// Only used while `state` is held, so no request misses its handshake.
+    queue: Queue,
     next_token: AtomicU64,
 }
 
@@ -49,6 +51,7 @@ impl Shared {
             started: OnceLock::new(),
             state: RwLock::default(),
             waiters: Mutex::default(),
+            queue: Queue::default(),
             next_token: AtomicU64::new(1),
         })
     }
@@ -118,42 +121,13 @@ impl Shared {
         }
     }
 
-    /// Sends a request, or hands it back if the server is not ready.
-    pub fn try_send(&self, draft: Draft) -> Result<Call, Box<Draft>> {
+    /// Sends a request: now if the server is ready, and else right after its handshake.
+    pub fn send(&self, draft: Draft) -> Result<Call, (u32, Ticket)> {
         let state = self.state();
-        let (true, Some(session), Some(peer)) = (state.ready, &state.session, self.peer()) else {
-            return Err(Box::new(draft));
-        };
-        let Draft {
-            method,
-            params,
-            timeout,
-            on_progress,
-        } = draft;
-        let progress_token = on_progress
-            .as_ref()
-            .map(|_| self.next_token.fetch_add(1, Ordering::Relaxed));
-        let envelope = session.envelope.as_ref();
-        let mut request = peer.request(
-            &method,
-            &Outgoing {
-                params: &params,
-                envelope,
-                progress_token,
-            },
-        );
-        if let Some(timeout) = timeout {
-            request = request.timeout(timeout);
+        match (state.ready, &state.session, self.peer()) {
+            (true, Some(session), Some(peer)) => Ok(draft.send(peer, session, &self.next_token)),
+            _ => Err((state.run, self.queue.push(draft))),
         }
-        if let Some(mut callback) = on_progress {
-            request = request.on_progress(move |params| {
-                Payload::from(params)
-                    .decode()
-                    .into_iter()
-                    .for_each(&mut callback);
-            });
-        }
-        Ok(request.send())
     }
 
     fn shake_hands(&self, run: u32, may_probe: bool) {
@@ -166,6 +140,10 @@ impl Shared {
         self.subscriptions.renew(self, &session);
         self.update(|state| {
             if state.run == run {
+                if let Some(peer) = self.peer() {
+                    self.queue
+                        .flush(|draft| draft.send(peer, &session, &self.next_token));
+                }
                 (state.session, state.ready) = (Some(session), true);
             }
         });
@@ -183,6 +161,7 @@ impl Shared {
             if !state.ended {
                 (state.run, state.ready) = (state.run + 1, false);
                 (state.failure, state.ended) = (Some(error.clone()), for_good);
+                self.queue.fail(error);
             }
         });
         if for_good {

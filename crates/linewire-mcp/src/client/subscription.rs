@@ -206,7 +206,7 @@ impl Feed {
                 return;
             }
             let is_huge =
-                matches!(&change, Change::Updated(uri) if uri.len() > crate::revision::MAX_URI);
+                matches!(&change, Change::ResourceUpdated(uri) if uri.len() > crate::revision::MAX_URI);
             if state.unread.len() < MAX_UNREAD && !is_huge {
                 state.unread.push_back(change);
             } else {
@@ -229,7 +229,7 @@ impl Feed {
                 .is_some_and(|rest| parent.ends_with('/') || rest.starts_with(['/', '#', '?']))
         };
         self.filter.contains(change)
-            || matches!(change, Change::Updated(uri) if self.filter.uris.iter().any(|parent| is_below(uri, parent)))
+            || matches!(change, Change::ResourceUpdated(uri) if self.filter.uris.iter().any(|parent| is_below(uri, parent)))
     }
 }
 

@@ -27,7 +27,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, io};
 
-use linewire::{Handler, Payload};
+use linewire::{Config, Connection, EventLoop, Handler, Payload, Wire};
 use serde_json::{Value, json};
 
 use self::audience::Audience;
@@ -48,7 +48,7 @@ pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 /// It is a handle, cheap to clone. Every method may be called at any time and from any thread, so
 /// the calls that set a server up also change it while it runs, and its clients are told.
 ///
-/// ```no_run
+/// ```
 /// use linewire_mcp::{Server, Tool};
 ///
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -119,7 +119,7 @@ impl Server {
 
     /// Tells the clients that subscribed to `uri` that its contents have changed.
     pub fn resource_updated(&self, uri: &str) {
-        self.announce(&Change::Updated(uri.to_owned()));
+        self.announce(&Change::ResourceUpdated(uri.to_owned()));
     }
 
     /// Serves stdin and stdout until the client closes them. From here on, whatever the process
@@ -128,11 +128,21 @@ impl Server {
     /// # Errors
     /// If stdio cannot be taken over, or replies were left unwritten.
     pub fn serve_stdio(&self) -> io::Result<()> {
-        linewire::serve_stdio(self.handler())
+        self.serve_stdio_with(Config::new())
     }
 
-    /// The handler for one connection of the engine: for other limits, other wires, a loop of your
-    /// own, or a test with no I/O at all.
+    /// As [`serve_stdio`](Self::serve_stdio), with other limits than the defaults.
+    ///
+    /// # Errors
+    /// As for [`serve_stdio`](Self::serve_stdio).
+    pub fn serve_stdio_with(&self, config: Config) -> io::Result<()> {
+        let mut event_loop = EventLoop::new()?;
+        event_loop.add(Wire::stdio()?, Connection::server(config), self.handler());
+        event_loop.run()
+    }
+
+    /// The handler for one connection of the engine: for other wires, a loop of your own,
+    /// or a test with no I/O at all.
     ///
     /// ```
     /// use linewire::{Config, Connection};

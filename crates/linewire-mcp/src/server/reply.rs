@@ -13,13 +13,16 @@ use crate::{
     Content, InputRequired, PromptMessage, PromptResult, ResourceContents, Role, ToolResult,
 };
 
-/// Why a handler did not finish. `?` and `.into()` make one from any error or text.
+/// Why a handler did not finish. `?` and `.into()` make one from any `'static` error or text.
 ///
 /// | Made from | A tool's caller gets | Any other caller gets |
 /// |---|---|---|
 /// | [`RpcError`] | that error | that error |
 /// | [`InputRequired`] | the questions | the questions |
 /// | anything else | a result with `isError` and the text | error -32603 with the text |
+///
+/// An `RpcError` that is wrapped in another error, such as a client's [`Error`](crate::Error),
+/// counts as anything else. To pass it on as it is, unwrap it first.
 #[derive(Debug)]
 pub struct Failure(pub(super) Box<Reason>);
 

@@ -16,11 +16,26 @@ open_object! {
     /// the text of its URI.
     ///
     /// ```
-    /// use linewire_mcp::Content;
+    /// use linewire_mcp::{Content, Resource, ResourceContents};
     ///
-    /// let image = Content::image(b"GIF89a", "image/gif");
-    /// assert_eq!(image.kind(), "image");
-    /// assert_eq!(image.to_bytes().unwrap(), b"GIF89a");
+    /// fn show(block: &Content) -> Option<String> {
+    ///     Some(match block.kind() {
+    ///         "text" => block.as_text()?.to_owned(),
+    ///         "image" | "audio" => format!("{}, {} B", block.mime_type()?, block.to_bytes()?.len()),
+    ///         "resource" => format!("{}: {}", block.uri()?, block.to_resource()?.as_text()?),
+    ///         "resource_link" => format!("see {}", block.uri()?),
+    ///         _ => return None,
+    ///     })
+    /// }
+    ///
+    /// let blocks = [
+    ///     Content::text("hi"),
+    ///     Content::image(b"GIF89a", "image/gif"),
+    ///     Content::resource(ResourceContents::text("note:1", "milk")),
+    ///     Content::link(Resource::new("note:2", "second")),
+    /// ];
+    /// let shown: Vec<_> = blocks.iter().filter_map(show).collect();
+    /// assert_eq!(shown, ["hi", "image/gif, 6 B", "note:1: milk", "see note:2"]);
     /// ```
     Content requires "type"
 }
@@ -85,14 +100,19 @@ impl Content {
         ResourceContents::deserialize(self.get("resource")?).ok()
     }
 
-    /// The URI of a link.
+    /// The URI of a link or of an embedded resource.
     pub fn uri(&self) -> Option<&str> {
-        self.string("uri")
+        self.own_or_embedded("uri")
     }
 
-    /// The media type of an image, of audio or of a link.
+    /// The media type of anything but text.
     pub fn mime_type(&self) -> Option<&str> {
-        self.string("mimeType")
+        self.own_or_embedded("mimeType")
+    }
+
+    fn own_or_embedded(&self, member: &str) -> Option<&str> {
+        self.string(member)
+            .or_else(|| self.get("resource")?.get(member)?.as_str())
     }
 }
 

@@ -163,7 +163,7 @@ open_object! {
 }
 
 impl Resource {
-    /// Names the resource at `uri`. [`with`](Self::with) adds a `description`, `title` or `size`.
+    /// Names the resource at `uri`. [`with`](Self::with) adds a `title` or `size`.
     pub fn new(uri: &str, name: &str) -> Self {
         Self(object([("uri", uri.into()), ("name", name.into())]))
     }
@@ -172,6 +172,17 @@ impl Resource {
     #[must_use]
     pub fn with_mime_type(self, mime_type: &str) -> Self {
         self.with("mimeType", mime_type)
+    }
+
+    /// Says what it holds.
+    #[must_use]
+    pub fn with_description(self, description: impl Into<String>) -> Self {
+        self.with("description", description.into())
+    }
+
+    /// What it holds.
+    pub fn description(&self) -> Option<&str> {
+        self.string("description")
     }
 
     /// The URI that reads it.
@@ -214,6 +225,17 @@ impl ResourceTemplate {
     #[must_use]
     pub fn with_mime_type(self, mime_type: &str) -> Self {
         self.with("mimeType", mime_type)
+    }
+
+    /// Says what they hold.
+    #[must_use]
+    pub fn with_description(self, description: impl Into<String>) -> Self {
+        self.with("description", description.into())
+    }
+
+    /// What they hold.
+    pub fn description(&self) -> Option<&str> {
+        self.string("description")
     }
 
     /// The template that the URIs match.

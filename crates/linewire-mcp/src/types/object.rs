@@ -46,7 +46,8 @@ macro_rules! open_object {
         pub struct $name(Object);
 
         impl $name {
-            /// Sets any member by its name on the wire, such as `title`, `annotations` or `_meta`.
+            /// Sets any member by its name on the wire, such as `title`, `annotations` or `_meta`,
+            /// in place of all that it held.
             #[must_use]
             pub fn with(mut self, member: &str, value: impl Into<serde_json::Value>) -> Self {
                 self.0.insert(member.to_owned(), value.into());

@@ -13,8 +13,10 @@ use crate::Revision;
 /// use linewire_mcp::{Content, ToolResult};
 ///
 /// let result = ToolResult::new([Content::text("21 °C")])
+///     .with_meta("station", 7)
 ///     .with_structured(serde_json::json!({"celsius": 21}));
 /// assert_eq!(result.text(), "21 °C");
+/// assert_eq!(result.meta("station").unwrap(), 7);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -157,6 +159,14 @@ impl Shaped for PromptMessage {
 }
 
 /// A prompt, filled in with its arguments.
+///
+/// ```
+/// use linewire_mcp::{Content, PromptMessage, PromptResult, Role};
+///
+/// let message = PromptMessage::new(Role::User, Content::text("Say hello."));
+/// let prompt = PromptResult::new([message]).with_description("A greeting");
+/// assert_eq!((prompt.description(), prompt.messages().len()), (Some("A greeting"), 1));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PromptResult {
     #[serde(skip_serializing_if = "Option::is_none")]

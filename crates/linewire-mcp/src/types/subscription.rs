@@ -45,7 +45,7 @@ impl Filter {
             Change::Tools => self.tools_list_changed = true,
             Change::Resources => self.resources_list_changed = true,
             Change::Prompts => self.prompts_list_changed = true,
-            Change::Updated(uri) => drop(self.uris.insert(uri)),
+            Change::ResourceUpdated(uri) => drop(self.uris.insert(uri)),
             Change::Missed => {}
         }
         self
@@ -57,7 +57,7 @@ impl Filter {
             Change::Tools => self.tools_list_changed,
             Change::Resources => self.resources_list_changed,
             Change::Prompts => self.prompts_list_changed,
-            Change::Updated(uri) => self.uris.contains(uri),
+            Change::ResourceUpdated(uri) => self.uris.contains(uri),
             Change::Missed => true,
         }
     }
@@ -74,7 +74,7 @@ pub enum Change {
     /// The list of prompts.
     Prompts,
     /// The contents of the resource at this URI.
-    Updated(String),
+    ResourceUpdated(String),
     /// Anything may have changed: the server was restarted, or too many changes went unread. Every
     /// filter lets it through.
     Missed,
@@ -90,7 +90,7 @@ const UPDATED: &str = "notifications/resources/updated";
 impl Change {
     pub(crate) fn to_notification(&self) -> Option<(&'static str, Value)> {
         match self {
-            Self::Updated(uri) => Some((UPDATED, json!({"uri": uri}))),
+            Self::ResourceUpdated(uri) => Some((UPDATED, json!({"uri": uri}))),
             list => LISTS
                 .into_iter()
                 .find(|(c, _)| c == list)
@@ -100,7 +100,7 @@ impl Change {
 
     pub(crate) fn from_notification(method: &str, params: Option<Raw<'_>>) -> Option<Self> {
         if method == UPDATED {
-            return Some(Self::Updated(
+            return Some(Self::ResourceUpdated(
                 params?.get("uri").ok()??.as_str()?.chars().collect(),
             ));
         }

@@ -276,7 +276,7 @@ fn subscriptions_are_independent_and_bounded() {
             .revisions(&[revision])
             .connect_in_process(&server)
             .unwrap();
-        let updated = |n: usize| Change::Updated(format!("test://{n}"));
+        let updated = |n: usize| Change::ResourceUpdated(format!("test://{n}"));
         let mut one = client.listen(Filter::new().with(updated(0))).unwrap();
         let mut many = client
             .listen((0..=1024).map(updated).fold(Filter::new(), Filter::with))
@@ -338,4 +338,19 @@ fn raw_params_and_results_cross_unharmed() {
     let params = RawValue::from_string(format!("{MEMBERS}}}")).unwrap();
     let result: Box<RawValue> = client.request("x", &params).wait().unwrap();
     assert!(result.get().starts_with(MEMBERS), "{result}");
+}
+
+#[test]
+fn max_timeout_ends_a_call_that_keeps_making_progress() {
+    let server =
+        Server::new("busy", "1").tool(linewire_mcp::Tool::new("spin", "Spins"), |(), cx| {
+            let steps = (1..).take_while(|_| !cx.wait_cancelled(Duration::from_millis(2)));
+            steps.for_each(|step| cx.progress(f64::from(step), None, None));
+        });
+    let client = builder().connect_in_process(&server).unwrap();
+    let call = client.call_tool("spin", &()).on_progress(|_| {});
+    let call = call
+        .timeout(Duration::MAX)
+        .max_timeout(Duration::from_millis(50));
+    assert!(matches!(call.wait(), Err(Error::Timeout)));
 }

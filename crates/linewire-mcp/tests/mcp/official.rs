@@ -322,7 +322,7 @@ fn the_client_reads_the_notifications() {
             Change::Tools,
             Change::Resources,
             Change::Prompts,
-            Change::Updated(uri)
+            Change::ResourceUpdated(uri)
         ]
     );
 

@@ -228,7 +228,7 @@ fn a_server_that_always_dies_fails_the_launch_with_its_last_words() {
     let missing =
         Client::builder("test", "1").launch(&Launch::new(Command::new("no-such-mcp-server")));
     assert!(
-        matches!(missing, Err(error @ Error::Launch(_)) if error.to_string().contains("no-such-mcp-server"))
+        matches!(missing, Err(error @ Error::Io(_)) if error.to_string().contains("no-such-mcp-server"))
     );
 }
 
@@ -248,7 +248,7 @@ fn a_restart_repeats_the_handshake_and_the_subscriptions() {
     ] {
         let run = Run::new(manner, restart());
         let client = run.client.as_ref().unwrap();
-        let updated = Change::Updated("test://text".into());
+        let updated = Change::ResourceUpdated("test://text".into());
         let mut changes = client.listen(Filter::new().with(updated.clone())).unwrap();
         let first = client.process().unwrap().id();
         assert!(matches!(
@@ -273,6 +273,32 @@ fn a_restart_repeats_the_handshake_and_the_subscriptions() {
         assert_eq!(client.revision(), revision);
         assert_ne!(client.process().unwrap().id(), first);
     }
+}
+
+#[test]
+fn requests_made_during_a_restart_leave_in_order_though_nobody_waits() {
+    let backoff = Duration::from_millis(300);
+    let run = Run::new("sound", Some(Restart::new(1).backoff(backoff, backoff)));
+    let client = run.client.as_ref().unwrap();
+    client.call_tool("crash", &()).wait().unwrap_err();
+
+    let tools = client.list_tools().send();
+    drop(client.list_resources().send());
+    let prompts = client.list_prompts().send();
+    let began = std::time::Instant::now();
+    while !run.methods().ends_with("prompts/list") {
+        assert!(began.elapsed() < PATIENCE, "{}", run.methods());
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    // Only on a machine that stalls for the whole backoff does the withdrawn one leave.
+    let methods = run.methods().replace(" resources/list", "");
+    assert!(methods.ends_with("server/discover tools/list prompts/list"));
+    assert!(!prompts.wait().unwrap().is_empty());
+
+    // Its reply is kept although that run has ended too.
+    client.call_tool("crash", &()).wait().unwrap_err();
+    assert!(!tools.wait().unwrap().is_empty());
+    assert!(matches!(client.list_tools().wait(), Err(Error::Exited(_))));
 }
 
 #[test]

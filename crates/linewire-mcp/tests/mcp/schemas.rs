@@ -87,7 +87,7 @@ fn converse(revision: Revision) -> Vec<(Side, Value)> {
             .unwrap();
     }
 
-    let updated = Change::Updated("test://text".into());
+    let updated = Change::ResourceUpdated("test://text".into());
     let mut changes = client
         .listen(Filter::lists().with(updated.clone()))
         .unwrap();

@@ -21,7 +21,9 @@ pub(super) fn typed<R: ServiceRole>(
     let line = line.trim_ascii_start();
     let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
     Ok(match message {
-        Message::Request { id, method, params } => {
+        Message::Request {
+            id, method, params, ..
+        } => {
             let request = match tool_call(method, params) {
                 Some(request) => request,
                 None => serde_json::from_slice(line)?,
@@ -29,10 +31,10 @@ pub(super) fn typed<R: ServiceRole>(
             JsonRpcMessage::request(request, request_id(id)?)
         }
         Message::Notification { .. } => JsonRpcMessage::notification(serde_json::from_slice(line)?),
-        Message::Result { id, result } => {
+        Message::Result { id, result, .. } => {
             JsonRpcMessage::response(serde_json::from_str(result.text())?, request_id(id)?)
         }
-        Message::Error { id, error } => JsonRpcMessage::error(
+        Message::Error { id, error, .. } => JsonRpcMessage::error(
             serde_json::from_str(error.text())?,
             id.map(request_id).transpose()?,
         ),
@@ -41,7 +43,7 @@ pub(super) fn typed<R: ServiceRole>(
 }
 
 pub(super) fn request_id(id: Id<'_>) -> Result<RequestId> {
-    serde_json::from_str(id.as_json())
+    serde_json::from_str(id.text())
 }
 
 /// Decodes a well-formed `tools/call` directly, if `T` is the request that a server receives.

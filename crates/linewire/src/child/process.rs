@@ -87,7 +87,7 @@ impl Process {
 
     /// Blocks until the whole tree is gone and no restart will follow. It gives `None` if that
     /// takes longer than `timeout`; on the thread of a loop it does not block at all.
-    pub fn wait(&self, timeout: Duration) -> Option<Exit> {
+    pub fn wait_gone(&self, timeout: Duration) -> Option<Exit> {
         let timeout = if OnLoop::now() {
             Duration::ZERO
         } else {
@@ -150,6 +150,6 @@ impl Child {
     /// On the thread of a loop it cannot wait, and returns an unknown status.
     pub fn close(self) -> Exit {
         self.process.stop();
-        self.process.wait(Duration::MAX).unwrap_or_default()
+        self.process.wait_gone(Duration::MAX).unwrap_or_default()
     }
 }

@@ -68,12 +68,14 @@ impl<H: Handler> Dispatcher<'_, H> {
     #[inline(always)]
     fn message(&mut self, message: &Message<'_>, batch: Option<BatchKey>, line: &[u8]) {
         match *message {
-            Message::Request { id, method, params } => {
+            Message::Request {
+                id, method, params, ..
+            } => {
                 self.request(id, method, params, batch, line);
             }
-            Message::Notification { method, params } => self.notification(method, params, line),
-            Message::Result { id, result } => self.session.on_result(id, result, line),
-            Message::Error { id, error } => self.session.on_error(id, error, line),
+            Message::Notification { method, params, .. } => self.notification(method, params, line),
+            Message::Result { id, result, .. } => self.session.on_result(id, result, line),
+            Message::Error { id, error, .. } => self.session.on_error(id, error, line),
             _ => unreachable!("this release has no other kind of message"),
         }
     }

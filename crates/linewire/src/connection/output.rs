@@ -177,7 +177,7 @@ impl Sink for Output {
     }
 
     #[inline]
-    fn advance(&mut self, count: usize) {
+    fn commit(&mut self, count: usize) {
         self.end += count;
     }
 

@@ -47,8 +47,8 @@ impl Pending {
         let timeout = options.timeout.unwrap_or(config.timeout);
         let max_timeout = options
             .max_timeout
-            .unwrap_or(config.max_timeout)
-            .max(timeout);
+            .unwrap_or(config.max_timeout.max(timeout));
+        let timeout = timeout.min(max_timeout);
         let (deadline, last_deadline) = (now.checked_add(timeout), now.checked_add(max_timeout));
         self.deadlines.extend(deadline.map(|at| (at, number)));
         let token_hash = token.map(|token| {

@@ -70,7 +70,7 @@ impl Served {
             id: OwnedId::new(id),
             id_hash: self.hasher.hash_one(id),
             serial: self.serial,
-            weight: id.as_json().len() + params_len + OVERHEAD,
+            weight: id.text().len() + params_len + OVERHEAD,
             batch,
             cancelled: Latch::default(),
             ended: AtomicBool::new(false),

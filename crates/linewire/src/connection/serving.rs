@@ -84,7 +84,7 @@ impl Session {
     ) {
         let at_once = !self.served.has_waiting() && self.served.can_run(&self.config);
         if !at_once && !self.served.can_wait(&self.config) {
-            self.report(Problem::Overloaded, id.as_json().as_bytes());
+            self.report(Problem::Overloaded, id.text().as_bytes());
             return self.send_error(
                 Some(id),
                 batch,

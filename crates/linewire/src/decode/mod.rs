@@ -125,7 +125,7 @@ impl Decoder {
     }
 
     /// Whether [`trim`](Self::trim) would free anything.
-    pub fn has_spare_memory(&self) -> bool {
+    pub(crate) fn has_spare_memory(&self) -> bool {
         self.longest > MODEST_INPUT
     }
 

@@ -91,7 +91,8 @@ impl<'a> CallBuilder<'a> {
         self
     }
 
-    /// Replaces [`Config::max_timeout`](crate::Config::max_timeout) for this call.
+    /// How long this call may take in all, whatever its timeout and however much progress comes.
+    /// It replaces [`Config::max_timeout`](crate::Config::max_timeout).
     pub fn max_timeout(mut self, max_timeout: Duration) -> Self {
         self.options.max_timeout = Some(max_timeout);
         self

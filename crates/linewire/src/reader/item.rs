@@ -5,8 +5,8 @@ use linewire_core::{Id, Intent};
 
 /// One step through the input.
 ///
-/// Each line is either one `Line`, or one `Refused` and later one `Dropped`. That is all
-/// that can become of a line, and a caller has to handle each, so this enum will not grow.
+/// Each line is either one `Line`, or one `Refused` and later one `Dropped`, so a wildcard arm
+/// misses no line.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Item<'a> {
@@ -56,6 +56,7 @@ impl<'a> Line<'a> {
     /// The buffer that holds the line, if the line is large and fills at least half of it.
     ///
     /// [`Bytes::slice_ref`] then keeps any part of the line without a copy.
+    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     #[inline]
     pub fn shared(&self) -> Option<&'a Bytes> {
         self.shared

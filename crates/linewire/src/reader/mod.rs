@@ -95,6 +95,7 @@ impl LineReader {
     }
 
     /// Creates a reader whose ring is plain memory.
+    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     pub fn plain(ring_size: usize, line_limit: usize, kernel: Kernel) -> Self {
         Self::over(
             Ring::plain(ring_size.max(MIN_RING_SIZE)),
@@ -131,7 +132,8 @@ impl LineReader {
     }
 
     /// Whether the ring is mapped twice, rather than plain memory.
-    pub fn is_mapped(&self) -> bool {
+    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
+    pub fn is_mirrored(&self) -> bool {
         self.mapped
     }
 
@@ -299,6 +301,7 @@ impl LineReader {
     }
 
     /// Whether [`trim`](Self::trim) would free anything.
+    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     pub fn has_spare_memory(&self) -> bool {
         !matches!(self.state, State::Large | State::LargeEnded) && self.large.is_allocated()
     }

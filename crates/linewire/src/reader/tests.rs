@@ -45,7 +45,7 @@ fn drain(reader: &mut LineReader, seen: &mut Vec<Seen>) {
             },
             Item::Dropped(line) => Seen::Dropped {
                 intent: line.intent(),
-                id: line.id().map(|id| id.as_json().to_owned()),
+                id: line.id().map(|id| id.text().to_owned()),
                 length: line.length(),
             },
         });
@@ -272,7 +272,7 @@ fn a_refused_mapping_falls_back_to_plain_memory() {
     let mut reader = LineReader::new(4096, 1000, Kernel::default());
     assert_eq!(feed(&mut reader, b"a\n", 1), [line("a", 1, 0)]);
     let refused = getrlimit(Resource::Fsize).current == Some(0);
-    assert_eq!(reader.is_mapped(), !refused);
+    assert_eq!(reader.is_mirrored(), !refused);
     // Under an emulator the binary cannot start itself.
     if !refused && cfg!(target_arch = "x86_64") {
         let output = std::process::Command::new("sh")
@@ -294,7 +294,7 @@ fn a_mapping_holds_no_descriptor() {
     let readers: Vec<_> = (0..100)
         .map(|_| LineReader::new(1, 1, Kernel::default()))
         .collect();
-    assert!(readers.iter().all(LineReader::is_mapped));
+    assert!(readers.iter().all(LineReader::is_mirrored));
     let open = std::fs::read_dir("/proc/self/fd")
         .unwrap()
         .filter_map(|entry| std::fs::read_link(entry.ok()?.path()).ok())

@@ -150,7 +150,14 @@ fn a_raw_wire_can_be_read_after_its_process_is_gone() {
     let (wire, process) = patient(fixture::command("server")).start_raw().unwrap();
     let (mut reader, writer) = wire.split();
     drop(writer);
-    assert!(process.wait(DEADLINE).unwrap().status().unwrap().success());
+    assert!(
+        process
+            .wait_gone(DEADLINE)
+            .unwrap()
+            .status()
+            .unwrap()
+            .success()
+    );
     let mut output = Vec::new();
     eventually("the end", || {
         io::Read::read_to_end(&mut reader, &mut output).is_ok()

@@ -45,7 +45,7 @@ pub fn close(child: Child) -> Exit {
     child.process().stop();
     child
         .process()
-        .wait(DEADLINE)
+        .wait_gone(DEADLINE)
         .expect("the tree is still there")
 }
 

@@ -217,7 +217,7 @@ impl Sink for Stingy {
         &mut self.spare
     }
 
-    fn advance(&mut self, count: usize) {
+    fn commit(&mut self, count: usize) {
         self.written.extend_from_slice(&self.spare[..count]);
     }
 }

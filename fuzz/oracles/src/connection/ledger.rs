@@ -85,8 +85,7 @@ pub(super) struct OwnCall {
 impl OwnCall {
     pub(super) fn is_overdue(&self, now: Duration) -> bool {
         self.started.is_some_and(|started| {
-            now >= self.progressed.unwrap_or(started) + self.timeout
-                || now >= started + MAX_TIMEOUT.max(self.timeout)
+            now >= self.progressed.unwrap_or(started) + self.timeout || now >= started + MAX_TIMEOUT
         })
     }
 }

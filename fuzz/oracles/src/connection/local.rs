@@ -206,7 +206,7 @@ impl Handler for Local {
         let mut ledger = self.shared.lock();
         let asked = &ledger.asked[tag];
         let is_intact =
-            params.unwrap().text() == asked.params && request.id().as_json() == asked.id_json;
+            params.unwrap().text() == asked.params && request.id().text() == asked.id_json;
         let is_new = asked.stage == Stage::Sent && !asked.is_torn;
         let mut namesakes = ledger.asked[..tag]
             .iter()

@@ -133,8 +133,8 @@ fn check_line(line: &[u8]) {
     let Reading { intent, id, .. } = rules::read(json);
     let id = id.filter(|id| id.len() <= if id.starts_with('"') { 258 } else { 256 });
     assert_eq!(scanner.intent(), intent);
-    if id.is_some() || scanner.id().is_some_and(|id| id.as_json().len() <= 256) {
-        assert_eq!(scanner.id().map(|id| id.as_json()), id);
+    if id.is_some() || scanner.id().is_some_and(|id| id.text().len() <= 256) {
+        assert_eq!(scanner.id().map(|id| id.text()), id);
     }
     if let Ok(message) = lazy {
         check_torn(json.as_bytes(), message);
@@ -190,7 +190,7 @@ fn check_valid(json: &str, parsed: &Parsed<'_>) {
             !invalid.cause().is_syntax(),
             "valid JSON was refused: {invalid:?}"
         );
-        let id = invalid.id().map(|id| id.as_json());
+        let id = invalid.id().map(|id| id.text());
         assert_eq!((invalid.intent(), id), (reading.intent, reading.id));
     }
 }
@@ -240,7 +240,7 @@ fn check_refusal(invalid: &Invalid<'_>, line: &[u8]) {
             .to_string()
             .starts_with(&invalid.cause().to_string())
     );
-    if let Some(id) = invalid.id().map(|id| id.as_json()) {
+    if let Some(id) = invalid.id().map(|id| id.text()) {
         assert!(
             reference::is_id(id) && reference::valid(id) == Some(id),
             "{invalid:?}"

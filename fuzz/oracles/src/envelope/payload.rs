@@ -161,7 +161,7 @@ fn check_string(string: JsonStr<'_>) {
 }
 
 fn check_id(id: Id<'_>) {
-    let json = id.as_json();
+    let json = id.text();
     assert_eq!(id.to_string(), json);
     assert_eq!(Id::parse(json), Some(id));
     assert_eq!(
@@ -183,7 +183,7 @@ fn check_id(id: Id<'_>) {
 fn check_pair(one: Id<'_>, other: Id<'_>) {
     let are_equal = one == other;
     assert_eq!(are_equal, other == one);
-    if let (Some(a), Some(b)) = (IdValue::of(one.as_json()), IdValue::of(other.as_json())) {
+    if let (Some(a), Some(b)) = (IdValue::of(one.text()), IdValue::of(other.text())) {
         assert_eq!(are_equal, a == b, "{one:?} and {other:?}");
     }
     if let (Some(a), Some(b)) = (one.as_str(), other.as_str()) {

@@ -17,7 +17,7 @@ impl<'a> Summary<'a> {
     pub(super) fn of(message: &Message<'a>) -> Self {
         Self {
             kind: message.kind(),
-            id: message.id().map(|id| id.as_json()),
+            id: message.id().map(|id| id.text()),
             method: message.method().map(|method| method.as_json().text()),
             payload: message.payload().map(|payload| payload.text()),
         }

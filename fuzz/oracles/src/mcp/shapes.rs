@@ -53,7 +53,7 @@ impl Log {
         let meta = |key| request.params()?.get("_meta").ok()??.get(key).ok()?;
         let version = meta("io.modelcontextprotocol/protocolVersion").and_then(|raw| raw.as_str());
         self.requests.push(Asked {
-            id: request.id().as_json().into(),
+            id: request.id().text().into(),
             method: request.method().into(),
             is_modern: request.method() != "initialize"
                 && version.is_some_and(|name| name == MODERN),

@@ -76,7 +76,7 @@ async fn many_calls_at_once_each_get_their_own_reply() {
     soon(client.cancel()).await.unwrap();
     assert_eq!(
         process
-            .wait(Duration::ZERO)
+            .wait_gone(Duration::ZERO)
             .unwrap()
             .status()
             .unwrap()
@@ -153,7 +153,7 @@ async fn c5_a_call_fails_when_the_server_dies_although_its_stdout_stays_open() {
     let (client, process) = connect(ChildProcess::launch(&launch).unwrap()).await;
     call(&client, "exit", json!({})).await.unwrap_err();
     assert!(
-        process.wait(Duration::ZERO).is_none(),
+        process.wait_gone(Duration::ZERO).is_none(),
         "the call waited for the holder of stdout"
     );
     assert_eq!(soon(process.gone()).await.status().unwrap().code(), Some(3));
@@ -170,7 +170,7 @@ async fn c6_close_and_drop_remove_a_tree_that_ignores_eof_and_sigterm() {
         let exit = if close {
             soon(client.cancel()).await.unwrap();
             process
-                .wait(Duration::ZERO)
+                .wait_gone(Duration::ZERO)
                 .expect("close waits for the tree")
         } else {
             drop(client);

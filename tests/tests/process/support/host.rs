@@ -135,7 +135,10 @@ pub fn code(exit: &Exit) -> Option<i32> {
 #[track_caller]
 pub fn close(child: Child) -> Exit {
     child.process().stop();
-    child.process().wait(PATIENCE).expect("the tree to be gone");
+    child
+        .process()
+        .wait_gone(PATIENCE)
+        .expect("the tree to be gone");
     child.close()
 }
 

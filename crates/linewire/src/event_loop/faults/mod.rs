@@ -160,7 +160,7 @@ fn a_refused_mapping_costs_no_message() {
     use rustix::process::{Resource, getrlimit};
 
     if getrlimit(Resource::Fsize).current == Some(0) {
-        assert!(!crate::reader::LineReader::new(4096, 1, Default::default()).is_mapped());
+        assert!(!crate::reader::LineReader::new(4096, 1, Default::default()).is_mirrored());
         return passing_faults_cost_no_message();
     }
     let output = std::process::Command::new("sh")

@@ -91,7 +91,13 @@ fn check_line(line: &[u8]) {
             matches!(lazy, Verdict::One(_)) && lazy.has_syntax_error(),
             "{lazy:?}"
         );
-        return assert_eq!(lazy, strict);
+        return match lazy {
+            // What follows the text is no message in strict mode if its payload is malformed.
+            Verdict::One(Err(invalid)) if invalid.cause() == Cause::TextBefore => {
+                assert!(matches!(strict, Verdict::One(_)) && strict.has_syntax_error());
+            }
+            _ => assert_eq!(lazy, strict),
+        };
     };
     let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
     payload::check_text(text);

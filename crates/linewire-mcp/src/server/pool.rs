@@ -148,4 +148,23 @@ mod tests {
         }
         assert_eq!(lock(&pool.state).threads, 4);
     }
+
+    #[test]
+    fn sleeping_threads_are_woken_and_counted_once() {
+        let pool = Pool::new();
+        pool.set_limit(4);
+        for jobs in (1..=4).cycle().take(200) {
+            let together = Arc::new(Barrier::new(jobs + 1));
+            for together in std::iter::repeat_n(Arc::clone(&together), jobs) {
+                pool.run(move || _ = together.wait());
+            }
+            together.wait();
+            let began = std::time::Instant::now();
+            let is_asleep = |state: &State| (state.asleep, state.waking) == (state.threads, 0);
+            while !is_asleep(&lock(&pool.state)) {
+                assert!(began.elapsed() < PATIENCE);
+                thread::yield_now();
+            }
+        }
+    }
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use loom::thread::{self, JoinHandle};
 
 use crate::sync::atomic::{AtomicUsize, Ordering};
-use crate::sync::{Condvar, Mutex, lock, wait};
+use crate::sync::{Condvar, Mutex, lock, unpoisoned};
 use crate::{Config, Connection, Error, Request, Responder};
 
 const REQUEST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"a"}"#;
@@ -41,7 +41,7 @@ impl Alarm {
     fn sleep(&self) {
         let mut has_rung = lock(&self.has_rung);
         while !std::mem::take(&mut *has_rung) {
-            has_rung = wait(&self.changed, has_rung);
+            has_rung = unpoisoned(self.changed.wait(has_rung));
         }
     }
 }

@@ -215,7 +215,9 @@ fn pipes_are_widest_only_while_large_lines_pass() {
     use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
 
     let (input, output) = (Kind::Pipe.link_in(), Kind::Pipe.link_out());
-    let chosen = fcntl_setpipe_size(&input.ours, 1 << 20).unwrap();
+    let Ok(chosen) = fcntl_setpipe_size(&input.ours, 1 << 20) else {
+        return writeln!(std::io::stderr(), "skipped: this user may not widen a pipe").unwrap();
+    };
     let pipes = [&input, &output].map(|link| link.ours.try_clone().unwrap());
     let widths = || pipes.each_ref().map(|it| fcntl_getpipe_size(it).unwrap());
     let mut server = server_on(serve(&[]), input, output);

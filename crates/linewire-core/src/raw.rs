@@ -104,12 +104,8 @@ impl<'a> Raw<'a> {
         &self,
         keys: [&str; N],
     ) -> Result<[Option<Raw<'a>>; N], JsonError> {
-        let (mut wanted, mut found) = ([Key::new(""); N], [None; N]);
-        // `map` is not inlined, so constant keys would be worked out on every call.
-        for at in 0..N {
-            wanted[at] = Key::new(keys[at]);
-        }
-        members::find(self, &wanted, &mut found)?;
+        let mut found = [None; N];
+        members::find(self, &keys.map(Key::new), &mut found)?;
         Ok(found)
     }
 

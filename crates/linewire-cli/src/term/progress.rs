@@ -5,9 +5,9 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use console::{Term, style, truncate_str};
+use console::{Term, truncate_str};
 
-use super::{bytes, escape};
+use super::{Paint, bytes, escape, write_stderr};
 
 const BAR_WIDTH: usize = 28;
 const SPINNER: [char; 8] = ['⠁', '⠂', '⠄', '⡀', '⢀', '⠠', '⠐', '⠈'];
@@ -55,7 +55,7 @@ impl Progress {
     }
 
     fn new(measure: Measure) -> Self {
-        let terminal = Term::buffered_stderr();
+        let terminal = Term::stderr();
         Self(RefCell::new(Bar {
             terminal: (terminal.is_term() && !console::is_dumb()).then_some(terminal),
             measure,
@@ -153,16 +153,14 @@ impl Bar {
                 (SPINNER[turn % SPINNER.len()].into(), String::new())
             }
         };
-        let (lit, unlit) = (style(lit).for_stderr(), style(unlit).for_stderr());
-        format!("{}{} {figure} {}", lit.cyan(), unlit.dim(), self.label)
+        format!("{}{} {figure} {}", lit.accent(), unlit.dim(), self.label)
     }
 }
 
 fn replace_line(terminal: &Term, text: &str) {
     // There is nowhere left to report a failure.
-    let _ = (terminal.clear_line())
-        .and_then(|()| terminal.write_str(text))
-        .and_then(|()| terminal.flush());
+    let _ = terminal.clear_line();
+    write_stderr(format_args!("{text}"));
 }
 
 #[cfg(test)]

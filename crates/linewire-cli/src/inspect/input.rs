@@ -133,18 +133,19 @@ fn header(text: &[u8]) -> io::Result<Option<Header>> {
     struct Marker {
         linewire_recording: serde_json::Value,
     }
-    let (Ok(Marker { linewire_recording }), [b'{', ..]) = (serde_json::from_slice(text), text)
-    else {
-        return Ok(None);
+    // serde would also read a struct from an array.
+    let version = match serde_json::from_slice::<Marker>(text) {
+        Ok(marker) if text.starts_with(b"{") => marker.linewire_recording.as_u64(),
+        _ => return Ok(None),
     };
-    let cause = match (linewire_recording.as_u64(), serde_json::from_slice(text)) {
-        (Some(version), _) if version > recording::VERSION => {
-            format!("it is a recording of version {version}, which needs a newer linewire")
-        }
-        (_, Ok(header)) => return Ok(Some(header)),
-        (_, Err(error)) => format!("the recording's header is not valid: {error}"),
-    };
-    Err(io::Error::other(cause))
+    if let Some(version) = version.filter(|&version| version > recording::VERSION) {
+        return Err(io::Error::other(format!(
+            "it is a recording of version {version}, which needs a newer linewire"
+        )));
+    }
+    serde_json::from_slice(text)
+        .map(Some)
+        .map_err(|error| io::Error::other(format!("the recording's header is not valid: {error}")))
 }
 
 fn record(

@@ -59,3 +59,29 @@ impl Queue {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn draft() -> Draft {
+        Draft::new("ping", Default::default())
+    }
+
+    #[test]
+    fn withdrawn_requests_are_not_sent_and_do_not_pile_up() {
+        let queue = Queue::default();
+        (0..1000).for_each(|_| drop(queue.push(draft())));
+        assert!(lock(&queue.0).len() < 10);
+        queue.flush(|_| panic!("a withdrawn request was sent"));
+    }
+
+    #[test]
+    fn a_request_that_has_failed_is_not_sent_to_a_later_run() {
+        let queue = Queue::default();
+        let ticket = queue.push(draft());
+        queue.fail(&Error::Timeout);
+        queue.flush(|_| panic!("a failed request was sent"));
+        assert!(matches!(ticket.redeem(), Some(Err(Error::Timeout))));
+    }
+}

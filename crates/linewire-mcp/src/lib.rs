@@ -25,6 +25,7 @@
 
 mod client;
 mod revision;
+mod schema;
 mod server;
 mod types;
 
@@ -32,14 +33,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use linewire::{self, RpcError};
 
-pub use crate::client::{Call, CallBuilder, Client, ClientBuilder, Error, Progress, Subscription};
+pub use crate::client::*;
 pub use crate::revision::Revision;
 pub use crate::server::{Context, Failure, InlineCall, IntoReply, Server, Structured, Task, Text};
-pub use crate::types::{
-    Change, Content, Filter, Hint, Implementation, InputRequest, InputRequired, Prompt,
-    PromptMessage, PromptResult, Resource, ResourceContents, ResourceTemplate, Role, Tool,
-    ToolResult,
-};
+pub use crate::types::*;
 
 /// Locks past a panic: no lock here guards a change that a panic could leave half made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -61,26 +61,22 @@ pub use linewire_core::{
     Cause, Elements, EncodeError, Id, Intent, Json, JsonError, JsonStr, Kernel, Members, Raw,
 };
 
-pub use self::child::exit::Exit;
-pub use self::child::launch::Launch;
-pub use self::child::process::{Child, Process};
-pub use self::child::restart::Restart;
+pub use self::child::*;
 pub use self::config::Config;
 pub use self::connection::Connection;
 pub use self::connection::request::{Notification, Request};
-pub use self::decode::{DecodeError, Decoder};
+pub use self::decode::*;
 pub use self::diagnostic::{Diagnostic, Problem};
 pub use self::dialect::Dialect;
 pub use self::error::Error;
-pub use self::event_loop::thread::LoopThread;
-pub use self::event_loop::{EventLoop, serve_stdio};
+pub use self::event_loop::*;
 pub use self::handle::call::{Call, CallBuilder, Canceller};
 pub use self::handle::peer::Peer;
 pub use self::handle::responder::{CallContext, Responder};
 pub use self::handler::{Event, Handler};
 pub use self::payload::Payload;
 pub use self::rpc_error::RpcError;
-pub use self::wire::{Wire, WireReader, WireWriter};
+pub use self::wire::*;
 
 /// Runs the snippets of the manual.
 #[cfg(doctest)]

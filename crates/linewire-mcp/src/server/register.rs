@@ -13,7 +13,8 @@ use super::job::{Arguments, Output, Run};
 use super::strings::from_strings;
 use super::template::Template;
 use super::{Context, Failure, InlineCall, IntoReply, Server};
-use crate::types::{Shaped, object, split_meta, takes_nothing};
+use crate::schema::takes_nothing;
+use crate::types::{Shaped, object, split_meta};
 use crate::{
     Change, Prompt, PromptResult, Resource, ResourceContents, ResourceTemplate, Tool, ToolResult,
 };

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::types::output_schema;
+use crate::schema::output_schema;
 use crate::{
     Content, InputRequired, PromptMessage, PromptResult, ResourceContents, Role, ToolResult,
 };

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::object::{drop_later_members, open_object};
-use super::schema::{input_schema, output_schema};
 use super::{Object, Shaped, object};
 use crate::Revision;
+use crate::schema::{input_schema, output_schema};
 
 open_object! {
     /// The name and version of a server or a client.

@@ -6,7 +6,6 @@ mod listing;
 mod members;
 mod object;
 mod results;
-mod schema;
 mod subscription;
 
 pub use content::{Content, ResourceContents};
@@ -17,4 +16,3 @@ pub use subscription::{Change, Filter};
 
 pub(crate) use members::{Members, split_meta};
 pub(crate) use object::{Object, Shaped, object};
-pub(crate) use schema::{output_schema, takes_nothing};

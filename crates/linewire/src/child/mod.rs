@@ -9,3 +9,8 @@ pub(crate) mod process;
 pub(crate) mod restart;
 mod run;
 mod supervisor;
+
+pub use self::exit::Exit;
+pub use self::launch::Launch;
+pub use self::process::{Child, Process};
+pub use self::restart::Restart;

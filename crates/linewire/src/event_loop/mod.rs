@@ -16,6 +16,7 @@ use std::{fmt, io, mem};
 use mio::{Events, Poll, Token};
 
 use self::link::Link;
+pub use self::thread::LoopThread;
 use self::watch::{BELL, Bell, Channel, Watcher, untoken};
 use crate::handle::OnLoop;
 use crate::{Child, Config, Connection, Handler, Launch, Peer, Wire};

@@ -5,7 +5,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::Object;
+use crate::types::Object;
 
 /// Whether `T` is `()` or a unit struct, which stands for "no arguments".
 pub(crate) fn takes_nothing<T: JsonSchema>() -> bool {
@@ -16,7 +16,7 @@ fn is_null(kind: Option<&Value>) -> bool {
     kind.is_some_and(|kind| kind == "null")
 }
 
-pub(super) fn input_schema<T: JsonSchema>() -> Object {
+pub(crate) fn input_schema<T: JsonSchema>() -> Object {
     let mut schema = derive::<T>(SchemaSettings::draft2020_12());
     let kind = schema.insert("type".into(), "object".into());
     assert!(

@@ -7,6 +7,7 @@ use linewire_core::{Cause, Invalid};
 use crate::reader::{Line, Refusal};
 
 const EXCERPT_BYTES: usize = 80;
+const SENTENCE_BYTES: usize = 1024;
 
 /// A report of something that the connection refused or worked around.
 ///
@@ -52,6 +53,9 @@ pub enum Problem {
     UnexpectedProgress,
     /// The message does not fit the type that a transport reads it into.
     Undecodable,
+    /// A message departs from its protocol's specification, and was read as well as it could be.
+    /// The diagnostic's [`excerpt`](Diagnostic::excerpt) says how it departs.
+    Nonconforming,
     /// A handler or callback panicked.
     Panicked,
 }
@@ -96,12 +100,24 @@ impl Diagnostic {
         }
     }
 
+    /// A report that belongs to no input line, with a sentence in the place of the excerpt.
+    #[doc(hidden)]
+    pub fn with_sentence(problem: Problem, sentence: impl fmt::Display) -> Self {
+        let sentence = sentence.to_string();
+        let kept = &sentence.as_bytes()[..sentence.len().min(SENTENCE_BYTES)];
+        Self {
+            problem,
+            place: Place::default(),
+            excerpt: Escaped(kept).to_string(),
+        }
+    }
+
     /// What went wrong.
     pub fn problem(&self) -> Problem {
         self.problem
     }
 
-    /// The number of the input line, from 1.
+    /// The number of the input line, from 1. It is 0 for a report that belongs to no line.
     pub fn line(&self) -> u64 {
         self.place.line
     }
@@ -130,11 +146,10 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "line {} (byte {}): {}",
-            self.place.line, self.place.offset, self.problem
-        )?;
+        if self.place.line > 0 {
+            write!(f, "line {} (byte {}): ", self.place.line, self.place.offset)?;
+        }
+        self.problem.fmt(f)?;
         if !self.excerpt.is_empty() {
             write!(f, ": {}", self.excerpt)?;
         }
@@ -160,6 +175,7 @@ impl fmt::Display for Problem {
             Self::MalformedError => "the error object is malformed",
             Self::UnexpectedProgress => "the progress belongs to no pending call",
             Self::Undecodable => "the message does not fit the type that it is read into",
+            Self::Nonconforming => "the peer departs from the specification",
             Self::Panicked => "a handler panicked",
         })
     }

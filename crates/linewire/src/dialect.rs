@@ -24,6 +24,7 @@ use linewire_core::{Id, Raw};
 pub struct Dialect {
     pub(crate) batches: bool,
     pub(crate) null_id: bool,
+    pub(crate) errors_without_id: bool,
     pub(crate) cancellation: Option<Marker>,
     pub(crate) progress: Option<Marker>,
 }
@@ -47,6 +48,7 @@ impl Dialect {
         Self {
             batches: true,
             null_id: true,
+            errors_without_id: true,
             cancellation: Some(Marker {
                 method: "notifications/cancelled",
                 member: "requestId",
@@ -66,6 +68,17 @@ impl Dialect {
     /// Whether an error for an unreadable id says `"id":null`, or has no id.
     pub const fn null_id(self, null_id: bool) -> Self {
         Self { null_id, ..self }
+    }
+
+    /// Whether a line whose id cannot be read is answered at all. It is reported either way.
+    ///
+    /// MCP up to 2025-06-18 requires a string or a number as the id of every error, so it has no
+    /// legal answer to such a line.
+    pub const fn errors_without_id(self, errors_without_id: bool) -> Self {
+        Self {
+            errors_without_id,
+            ..self
+        }
     }
 
     /// The notification that cancels a call, and the member of its params that holds the id.

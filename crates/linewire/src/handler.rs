@@ -49,6 +49,10 @@ pub trait Handler {
         let _ = notification;
     }
 
+    /// Runs at the end of each [`process`](crate::Connection::process), after the messages of one
+    /// read. A handler that queues work for other threads can wake them here, once for all of it.
+    fn dispatched(&mut self) {}
+
     /// Takes a report of bad input. The default [logs](Diagnostic::log) it to stderr.
     fn diagnostic(&mut self, diagnostic: &Diagnostic) {
         diagnostic.log();
@@ -101,6 +105,17 @@ pub enum Event<'a> {
 
 /// Runs users' code, and says whether it returned without a panic.
 #[inline]
-pub(crate) fn shield(code: impl FnOnce()) -> bool {
-    panic::catch_unwind(AssertUnwindSafe(code)).is_ok()
+pub fn shield(code: impl FnOnce()) -> bool {
+    panic::catch_unwind(AssertUnwindSafe(code))
+        .map_err(drop_payload)
+        .is_ok()
+}
+
+/// A panic's payload is users' code too, and may panic when it is dropped. The payload of that
+/// second panic is leaked, since it could do the same.
+#[cold]
+fn drop_payload(payload: Box<dyn std::any::Any + Send>) {
+    if let Err(second) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        std::mem::forget(second);
+    }
 }

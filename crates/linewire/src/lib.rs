@@ -45,6 +45,8 @@ mod error;
 mod event_loop;
 mod handle;
 mod handler;
+#[doc(hidden)]
+pub mod internal;
 mod log;
 mod owned_id;
 mod payload;

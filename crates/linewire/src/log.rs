@@ -32,7 +32,8 @@ fn lock() -> MutexGuard<'static, Log> {
     unpoisoned(LOG.lock())
 }
 
-pub(crate) fn write(line: &dyn Display) {
+/// Queues one line for stderr. It never blocks, and lines past the rate limit are only counted.
+pub fn write(line: &dyn Display) {
     let mut log = lock();
     if log
         .second

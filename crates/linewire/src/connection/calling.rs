@@ -8,7 +8,7 @@ use super::phase::Phase;
 use super::serving::Member;
 use super::session::Session;
 use crate::dialect::Marker;
-use crate::handle::call::Outgoing;
+use crate::handle::call::{Outgoing, Token};
 use crate::handler::shield;
 use crate::{Error, Problem, RpcError};
 
@@ -23,7 +23,12 @@ impl Session {
         let (Phase::Open, Some(now)) = (&self.phase, self.now) else {
             return self.report_panic(completion.complete(Err(self.phase.refusal()), None));
         };
-        let token = self.progress_token(&line);
+        let mut digits = itoa::Buffer::new();
+        let token = match options.token {
+            Token::InParams => self.progress_token(&line),
+            Token::Id => Id::parse(digits.format(number)),
+            Token::None => None,
+        };
         self.pending
             .insert(number, (options, completion), token, &self.config, now);
         self.output.push(line);

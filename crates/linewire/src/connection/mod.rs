@@ -135,6 +135,13 @@ impl Connection {
         self.session.peer.mailbox.set_waker(waker);
     }
 
+    /// Says that several threads take turns at driving the connection. Outside its turn, each of
+    /// them waits for room in the output like any other thread.
+    #[doc(hidden)]
+    pub fn drive_from_any_thread(&mut self) {
+        self.session.peer.mailbox.never_record_driver();
+    }
+
     /// Whether it is ready for more input.
     #[inline]
     pub fn wants_read(&self) -> bool {
@@ -227,6 +234,7 @@ impl Connection {
         if self.is_ending() {
             self.wind_down(handler, now);
         }
+        self.session.report_panic(shield(|| handler.dispatched()));
         self.trim(saw_large_line, now);
         self.session.deliver_diagnostics(handler);
         if self.has_run_its_course() {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::io::{self, IoSlice, Write};
 
 use bytes::{Buf, Bytes};
-use linewire_core::{EncodeError, Sink};
+use linewire_core::{EncodeError, Id, Sink};
 
 /// Pieces of this size are queued by reference; smaller ones are cheaper to copy.
 const LARGE: usize = 32 * 1024;
@@ -15,7 +15,7 @@ const MOST_SLICES: usize = 16;
 
 /// One buffer that encoders write straight into, with large pieces spliced in by reference.
 #[derive(Debug, Default)]
-pub(crate) struct Output {
+pub struct Output {
     /// `start..end` is unwritten; the rest is initialised spare room.
     buffer: Vec<u8>,
     start: usize,
@@ -56,10 +56,52 @@ impl Output {
         }
     }
 
+    /// Appends `bytes`.
     #[inline]
-    pub(crate) fn copy(&mut self, bytes: &[u8]) {
+    pub fn copy(&mut self, bytes: &[u8]) {
         self.spare(bytes.len())[..bytes.len()].copy_from_slice(bytes);
         self.end += bytes.len();
+    }
+
+    /// What was written from `position` on, for an output with nothing spliced in after it.
+    pub fn written_since(&self, position: usize) -> &[u8] {
+        &self.buffer[position - self.spliced..self.end]
+    }
+
+    /// Writes a whole line or nothing, also if `write` panics.
+    #[inline]
+    pub(crate) fn whole_line(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<(), EncodeError>,
+    ) -> Result<(), EncodeError> {
+        struct Rollback<'a>(&'a mut Output, usize);
+        impl Drop for Rollback<'_> {
+            fn drop(&mut self) {
+                self.0.truncate(self.1);
+            }
+        }
+        let position = self.position();
+        let rollback = Rollback(self, position);
+        write(rollback.0)?;
+        std::mem::forget(rollback);
+        Ok(())
+    }
+
+    /// Writes the reply to the request `id`, whose result `write` supplies.
+    #[inline]
+    pub(crate) fn result_line(
+        &mut self,
+        id: Id<'_>,
+        write: impl FnOnce(&mut Self) -> Result<(), EncodeError>,
+    ) -> Result<(), EncodeError> {
+        self.whole_line(|out| {
+            out.copy(br#"{"jsonrpc":"2.0","id":"#);
+            out.copy(id.text().as_bytes());
+            out.copy(br#","result":"#);
+            write(out)?;
+            out.copy(b"}\n");
+            Ok(())
+        })
     }
 
     /// Makes one write, and drops what it took.

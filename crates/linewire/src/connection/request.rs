@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use linewire_core::{ErrorId, Id, Kernel, Raw};
+use linewire_core::{EncodeError, ErrorId, Id, Kernel, Raw};
 use serde::{Deserialize, Serialize};
 
 use super::batch::BatchKey;
+use super::output::Output;
 use super::scratch::Scratch;
 use super::session::Session;
 use crate::{Config, DecodeError, Dialect, Error, Peer, Responder, RpcError};
@@ -140,6 +141,31 @@ impl<'a> Request<'a> {
             encoder.result(out, id, result)
         });
         self.ended = true;
+    }
+
+    /// Answers with the result that `write` puts straight into the line. It must write one JSON
+    /// value with no line break. If it fails, the answer is -32603.
+    #[doc(hidden)]
+    #[inline]
+    pub fn reply_with(mut self, write: impl FnOnce(&mut Output) -> Result<(), EncodeError>) {
+        let id = self.id;
+        self.session
+            .answer(id, self.batch, |_, out| out.result_line(id, write));
+        self.ended = true;
+    }
+
+    /// Defers the call if it may run at once, and otherwise gives the request back.
+    #[doc(hidden)]
+    #[inline]
+    #[allow(clippy::result_large_err)]
+    pub fn try_defer(mut self) -> Result<Responder, Self> {
+        if !self.session.can_start_at_once() {
+            return Err(self);
+        }
+        self.ended = true;
+        Ok(self
+            .session
+            .start_at_once(self.id, self.batch, self.params.raw))
     }
 
     /// Answers with an error.

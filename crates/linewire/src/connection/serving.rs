@@ -54,6 +54,7 @@ impl Session {
     ) {
         let id = match id {
             Some(id) => ErrorId::Known(id),
+            None if !self.config.dialect.errors_without_id => return,
             None if self.config.dialect.null_id => ErrorId::Null,
             None => ErrorId::Absent,
         };
@@ -82,7 +83,7 @@ impl Session {
         params: Option<Raw<'_>>,
         start: impl FnOnce(Responder) + Send + 'static,
     ) {
-        let at_once = !self.served.has_waiting() && self.served.can_run(&self.config);
+        let at_once = self.can_start_at_once();
         if !at_once && !self.served.can_wait(&self.config) {
             self.report(Problem::Overloaded, id.text().as_bytes());
             return self.send_error(
@@ -107,6 +108,27 @@ impl Session {
                 start: Box::new(start),
             });
         }
+    }
+
+    pub(super) fn can_start_at_once(&self) -> bool {
+        !self.served.has_waiting() && self.served.can_run(&self.config)
+    }
+
+    pub(super) fn start_at_once(
+        &mut self,
+        id: Id<'_>,
+        batch: Option<BatchKey>,
+        params: Option<Raw<'_>>,
+    ) -> Responder {
+        let call = self
+            .served
+            .insert(id, params.map_or(0, |raw| raw.text().len()), batch);
+        let params = params.map(|raw| Payload::keep(raw, self.output.source.as_ref()));
+        if let Some(key) = batch {
+            self.batches.hold(key);
+        }
+        self.served.started(&call);
+        Responder::new(self.peer.clone(), call, params)
     }
 
     pub(super) fn start_waiting(&mut self) {

@@ -33,6 +33,18 @@ pub(crate) struct Options {
     pub(crate) max_timeout: Option<Duration>,
     pub(crate) on_progress: Option<OnProgress>,
     pub(crate) cancel_silently: bool,
+    pub(crate) token: Token,
+}
+
+/// The token by which a call asks for progress.
+#[derive(Default)]
+pub(crate) enum Token {
+    /// The one in the `_meta` of its params, if there is one.
+    #[default]
+    InParams,
+    /// The call's own id.
+    Id,
+    None,
 }
 
 /// Where a call's outcome goes. Completing consumes it, so a call ends at most once.
@@ -80,6 +92,11 @@ impl<'a> CallBuilder<'a> {
         }
     }
 
+    pub(crate) fn without_token(mut self) -> Self {
+        self.options.token = Token::None;
+        self
+    }
+
     /// The id that the request has on the wire.
     pub fn id(&self) -> u64 {
         self.number
@@ -102,6 +119,13 @@ impl<'a> CallBuilder<'a> {
     /// handler. The call's own params ask for them, by a `_meta.progressToken`.
     pub fn on_progress(mut self, callback: impl FnMut(Raw<'_>) + Send + 'static) -> Self {
         self.options.on_progress = Some(Box::new(callback));
+        self
+    }
+
+    /// Says that the params ask for progress with the call's [`id`](Self::id) as their token.
+    #[doc(hidden)]
+    pub fn id_is_progress_token(mut self) -> Self {
+        self.options.token = Token::Id;
         self
     }
 

@@ -68,6 +68,7 @@ struct State {
     refusal: Option<Error>,
     /// The thread that last drove the connection. It would wait for itself.
     driver: Option<ThreadId>,
+    records_driver: bool,
     waker: Option<Waker>,
     waiting_threads: usize,
     waiting_tasks: Vec<Waker>,
@@ -95,6 +96,7 @@ impl Mailbox {
                 close_requested: false,
                 refusal: None,
                 driver: Some(thread::current().id()),
+                records_driver: true,
                 waker: None,
                 waiting_threads: 0,
                 waiting_tasks: Vec::new(),
@@ -191,6 +193,11 @@ impl Mailbox {
         lock(&self.state).driver = None;
     }
 
+    pub(crate) fn never_record_driver(&self) {
+        let mut state = lock(&self.state);
+        (state.driver, state.records_driver) = (None, false);
+    }
+
     pub(crate) fn set_waker(&self, waker: Waker) {
         let mut state = lock(&self.state);
         state.waker = Some(waker.clone());
@@ -219,7 +226,7 @@ impl Mailbox {
     pub(crate) fn publish(&self, output_bytes: usize) {
         let mut state = lock(&self.state);
         state.output_bytes = output_bytes;
-        state.driver = Some(thread::current().id());
+        state.driver = state.records_driver.then(|| thread::current().id());
         self.wake_senders(state);
     }
 

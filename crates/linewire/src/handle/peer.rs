@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use super::OnLoop;
 use super::mailbox::{Mail, Mailbox};
 use super::responder::Deferred;
-use crate::connection::output::to_bytes;
+use crate::connection::output::{Output, to_bytes};
 use crate::owned_id::with_number;
-use crate::{CallBuilder, Config, Dialect, Error};
+use crate::{CallBuilder, Config, Dialect, EncodeError, Error};
 
 /// Sends calls and notifications to the other end of a connection, from any thread.
 ///
@@ -53,6 +53,29 @@ impl Peer {
             to_bytes(|out| encoder.request(out, id, method, params))
         });
         CallBuilder::new(&self.mailbox, number, line.map_err(Error::from))
+    }
+
+    /// Prepares a call whose params `write` puts straight into the line: one JSON object or array
+    /// with no line break. It is given the call's id. The params are not searched for a progress
+    /// token; see [`CallBuilder::id_is_progress_token`].
+    #[doc(hidden)]
+    pub fn request_with(
+        &self,
+        method: &str,
+        write: impl FnOnce(&mut Output, u64) -> Result<(), EncodeError>,
+    ) -> CallBuilder<'_> {
+        let number = self.mailbox.next_call_number();
+        let line = to_bytes(|out| {
+            out.copy(br#"{"jsonrpc":"2.0","id":"#);
+            out.copy(itoa::Buffer::new().format(number).as_bytes());
+            out.copy(br#","method":"#);
+            self.mailbox.encoder.value(out, method)?;
+            out.copy(br#","params":"#);
+            write(out, number)?;
+            out.copy(b"}\n");
+            Ok(())
+        });
+        CallBuilder::new(&self.mailbox, number, line.map_err(Error::from)).without_token()
     }
 
     /// Sends a notification.

@@ -95,6 +95,20 @@ impl Responder {
         self.answer(|encoder, out, id| encoder.result(out, id, result));
     }
 
+    /// Answers with the result that `write` puts straight into the line. It must write one JSON
+    /// value with no line break. If it fails, the answer is -32603.
+    #[doc(hidden)]
+    pub fn reply_with(self, write: impl FnOnce(&mut Output) -> Result<(), EncodeError>) {
+        self.answer(|_, out, id| out.result_line(id, write));
+    }
+
+    /// The request's params, byte for byte as they came, so that offsets into them still hold.
+    #[doc(hidden)]
+    #[inline]
+    pub fn raw_params(&self) -> Option<Raw<'_>> {
+        self.params().map(Payload::as_raw)
+    }
+
     /// Answers with an error. It blocks as [`reply`](Self::reply) does.
     pub fn fail(self, error: impl Into<RpcError>) {
         let error = error.into();

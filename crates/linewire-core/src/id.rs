@@ -52,7 +52,7 @@ impl<'a> Id<'a> {
         self.0
             .parse()
             .ok()
-            .or_else(|| Decimal::new(self.0).to_u64())
+            .or_else(|| Decimal::new(self.0).to_integer())
     }
 
     /// The id, if it is a string.

@@ -4,7 +4,6 @@ use crate::{Batch, Id, JsonStr, Raw};
 
 /// The content of one line.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Frame<'a> {
     /// Nothing but whitespace.
     Blank,
@@ -16,10 +15,8 @@ pub enum Frame<'a> {
 
 /// One of JSON-RPC's four kinds of message, borrowed from its line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Message<'a> {
     /// A call that wants a reply.
-    #[non_exhaustive]
     Request {
         /// What the reply must carry.
         id: Id<'a>,
@@ -29,7 +26,6 @@ pub enum Message<'a> {
         params: Option<Raw<'a>>,
     },
     /// A call that wants no reply.
-    #[non_exhaustive]
     Notification {
         /// What is called.
         method: JsonStr<'a>,
@@ -37,7 +33,6 @@ pub enum Message<'a> {
         params: Option<Raw<'a>>,
     },
     /// The reply to a request that succeeded.
-    #[non_exhaustive]
     Result {
         /// The request's id.
         id: Id<'a>,
@@ -45,7 +40,6 @@ pub enum Message<'a> {
         result: Raw<'a>,
     },
     /// The reply to a request that failed.
-    #[non_exhaustive]
     Error {
         /// The request's id; `None` if absent or `null`.
         id: Option<Id<'a>>,
@@ -56,7 +50,6 @@ pub enum Message<'a> {
 
 /// The variant of a [`Message`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Kind {
     /// See [`Message::Request`].
     Request,

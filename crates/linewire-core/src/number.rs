@@ -44,16 +44,21 @@ impl<'a> Decimal<'a> {
         core::iter::repeat_n(0, width.saturating_sub(self.exponent.len())).chain(digits)
     }
 
-    pub(crate) fn to_u64(&self) -> Option<u64> {
+    /// The value, if it is a whole number that `T` holds. `-0` is zero.
+    pub(crate) fn to_integer<T: TryFrom<u128> + TryFrom<i128>>(&self) -> Option<T> {
         if self.digits.is_empty() {
-            return Some(0);
-        }
-        if self.negative {
-            return None;
+            return T::try_from(0_u128).ok();
         }
         let power = checked_value(self.exponent_digits(0))?.checked_add(self.shift)?;
-        let digits = u64::try_from(checked_value(self.digits().map(i128::from))?).ok()?;
-        digits.checked_mul(10u64.checked_pow(power.try_into().ok()?)?)
+        let digits = self.digits().try_fold(0_u128, |value, digit| {
+            value.checked_mul(10)?.checked_add(digit.into())
+        })?;
+        let magnitude = digits.checked_mul(10_u128.checked_pow(power.try_into().ok()?)?)?;
+        if self.negative {
+            T::try_from(0_i128.checked_sub_unsigned(magnitude)?).ok()
+        } else {
+            T::try_from(magnitude).ok()
+        }
     }
 }
 

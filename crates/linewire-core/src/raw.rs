@@ -7,6 +7,7 @@ use serde::ser::{Error as _, Serialize, Serializer};
 use crate::cursor::{self, Cursor};
 use crate::encode::verbatim::Verbatim;
 use crate::members::{self, Elements, Key, Members};
+use crate::number::Decimal;
 use crate::syntax::{self, JsonError};
 use crate::{Id, JsonStr, Kernel};
 
@@ -80,6 +81,12 @@ impl<'a> Raw<'a> {
         self.text.starts_with('{')
     }
 
+    /// Whether the text starts as an array does.
+    #[inline]
+    pub fn is_array(&self) -> bool {
+        self.text.starts_with('[')
+    }
+
     /// Whether the text is `null`.
     #[inline]
     pub fn is_null(&self) -> bool {
@@ -144,10 +151,46 @@ impl<'a> Raw<'a> {
         self.known == Known::PlainString
     }
 
+    /// The value, if it is `true` or `false`.
+    #[inline]
+    pub fn as_bool(&self) -> Option<bool> {
+        self.text.parse().ok()
+    }
+
+    /// The value, if it is a whole number in range, however it is spelled: `3`, `3.0` or `3e0`.
+    pub fn as_i64(&self) -> Option<i64> {
+        let number = self.number()?;
+        number
+            .parse()
+            .ok()
+            .or_else(|| Decimal::new(number).to_integer())
+    }
+
+    /// As [`as_i64`](Self::as_i64), for a number that is not negative.
+    pub fn as_u64(&self) -> Option<u64> {
+        let number = self.number()?;
+        number
+            .parse()
+            .ok()
+            .or_else(|| Decimal::new(number).to_integer())
+    }
+
+    /// The `f64` nearest to the value, if it is a number and not too large for one.
+    pub fn as_f64(&self) -> Option<f64> {
+        self.number()?
+            .parse()
+            .ok()
+            .filter(|value: &f64| value.is_finite())
+    }
+
+    /// The text, if it is a valid number.
+    fn number(&self) -> Option<&'a str> {
+        (syntax::number_end(self.text.as_bytes(), 0) == Ok(self.text.len())).then_some(self.text)
+    }
+
     /// The value as an id, if it is a valid string or number.
     pub fn as_id(&self) -> Option<Id<'a>> {
-        let is_id = self.as_str().is_some()
-            || syntax::number_end(self.text.as_bytes(), 0) == Ok(self.text.len());
+        let is_id = self.as_str().is_some() || self.number().is_some();
         is_id.then_some(Id::from_token(self.text))
     }
 

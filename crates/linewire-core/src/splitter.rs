@@ -34,9 +34,8 @@ impl<T: AsRef<[u8]> + AsMut<[u8]>> Storage for T {
     }
 }
 
-/// What a [`Splitter`] yields. These two hold every byte, so a wildcard arm is never reached.
+/// What a [`Splitter`] yields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Piece<'a> {
     /// The bytes up to an LF, without it: a whole line, or the end of one that came in parts.
     Line(&'a [u8]),

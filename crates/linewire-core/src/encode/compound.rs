@@ -5,7 +5,8 @@ use serde::ser::{self, Serialize};
 use super::error::Reason;
 use super::output::Output;
 use super::value::{Mode, Shape};
-use super::{EncodeError, Sink};
+use super::{EncodeError, Sink, SliceSink};
+use crate::Kernel;
 
 #[derive(Clone, Copy)]
 enum State {
@@ -23,6 +24,8 @@ pub(super) struct Compound<'a, S> {
     /// [`Mode::Value`], unless this is a wrapper whose one field is JSON text.
     mode: Mode,
     state: State,
+    /// How many elements have been written.
+    count: usize,
 }
 
 impl<'a, S: Sink> Compound<'a, S> {
@@ -33,6 +36,7 @@ impl<'a, S: Sink> Compound<'a, S> {
             closer,
             mode,
             state: State::Empty,
+            count: 0,
         }
     }
 
@@ -58,6 +62,9 @@ impl<'a, S: Sink> Compound<'a, S> {
             self.out.write(b",")?;
         }
         self.value(value)
+            .map_err(|error| error.in_element(self.count))?;
+        self.count += 1;
+        Ok(())
     }
 
     #[inline(always)]
@@ -67,7 +74,7 @@ impl<'a, S: Sink> Compound<'a, S> {
         } else if self.mode == Mode::Value {
             self.out.string_between(b"\"", key, b"\":")?;
         }
-        self.value(value)
+        self.value(value).map_err(|error| error.in_member(key))
     }
 
     #[inline(always)]
@@ -139,7 +146,36 @@ impl<S: Sink> ser::SerializeMap for Compound<'_, S> {
     }
 
     #[inline]
+    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(
+        &mut self,
+        key: &K,
+        value: &V,
+    ) -> Result<(), EncodeError> {
+        self.serialize_key(key)?;
+        self.serialize_value(value)
+            .map_err(|error| in_entry(error, key))
+    }
+
+    #[inline]
     fn end(self) -> Result<Shape, EncodeError> {
         self.close()
     }
+}
+
+/// Adds a map's key to the path of `error`. A sink cannot be read, so the key is written again.
+#[cold]
+fn in_entry(error: EncodeError, key: &(impl Serialize + ?Sized)) -> EncodeError {
+    if !error.has_path() {
+        return error;
+    }
+    let mut buffer = [0; 66];
+    let mut out = Output {
+        sink: &mut SliceSink::new(&mut buffer),
+        kernel: Kernel::portable(),
+    };
+    let name = match (key.serialize(out.writer(Mode::Key)), out.sink.written()) {
+        (Ok(_), [b'"', name @ .., b'"']) => core::str::from_utf8(name).ok(),
+        _ => None,
+    };
+    error.in_member(name.unwrap_or("…"))
 }

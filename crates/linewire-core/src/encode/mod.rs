@@ -29,7 +29,8 @@ pub enum ErrorId<'a> {
     Absent,
 }
 
-/// Writes JSON-RPC messages from serde values, as serde_json would write them.
+/// Writes JSON-RPC messages from serde values, as serde_json would write them. NaN and
+/// infinity are the exception: they are refused with their path, where serde_json writes `null`.
 ///
 /// Each call writes one whole line with its LF, or nothing: also when the sink is full, or a
 /// `Serialize` impl fails, ignores an error, or panics.
@@ -147,6 +148,18 @@ impl Encoder {
         value: &(impl Serialize + ?Sized),
     ) -> Result<(), EncodeError> {
         self.all_or_nothing(sink, |mut out| out.value(value).map(drop))
+    }
+
+    /// Writes `text` as a JSON string, or nothing. It must be UTF-8, as all that this encoder
+    /// writes is, and is not checked again.
+    #[doc(hidden)]
+    pub fn quoted(&self, sink: &mut impl Sink, text: &[u8]) -> Result<(), EncodeError> {
+        debug_assert!(core::str::from_utf8(text).is_ok());
+        self.all_or_nothing(sink, |mut out| {
+            out.write(b"\"")?;
+            output::write_escaped(out.sink, out.kernel, text)?;
+            out.write(b"\"")
+        })
     }
 
     #[inline]

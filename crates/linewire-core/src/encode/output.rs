@@ -109,7 +109,11 @@ impl<S: Sink> Output<'_, S> {
     }
 }
 
-fn write_escaped(sink: &mut impl Sink, kernel: Kernel, mut text: &[u8]) -> Result<(), EncodeError> {
+pub(super) fn write_escaped(
+    sink: &mut impl Sink,
+    kernel: Kernel,
+    mut text: &[u8],
+) -> Result<(), EncodeError> {
     while !text.is_empty() {
         let room = sink.spare((text.len() + escape::BLOCK_ROOM).min(MOST_WANTED));
         let (read, written) = escape::escape(kernel, text, room);

@@ -100,7 +100,7 @@ macro_rules! floats {
             if value.is_finite() {
                 self.scalar(zmij::Buffer::new().format_finite(value))
             } else {
-                self.serialize_unit()
+                Err(EncodeError::not_finite())
             }
         }
     )*};

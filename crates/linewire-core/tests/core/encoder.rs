@@ -102,7 +102,7 @@ fn all_of_serdes_data_model_is_written_as_serde_json_writes_it() {
         u64::MAX,
         u128::MAX,
     ));
-    assert_as_serde_json((0.1f32, -0.0, 1e300, f64::NAN, f32::INFINITY));
+    assert_as_serde_json((0.1f32, -0.0, 1e300, 0.21291890726713458, 5e-324));
     assert_as_serde_json(format_args!("{}\n{}", "\"", 1));
     assert_as_serde_json((
         BTreeMap::from([(-1, 1), (2, 2)]),
@@ -260,4 +260,36 @@ fn a_fixed_sink_takes_a_line_exactly_when_it_fits() {
             }
         }
     }
+}
+
+#[test]
+fn nan_and_infinity_are_refused_by_their_path() {
+    #[derive(Serialize)]
+    struct Row<T> {
+        score: T,
+    }
+    let path = |result: Result<String, linewire_core::EncodeError>| {
+        let message = result.unwrap_err().to_string();
+        let cause = "the number is NaN or infinite, which JSON cannot hold";
+        message.strip_suffix(cause).unwrap().to_owned()
+    };
+    assert_eq!(path(encode(&f32::NAN)), "");
+    let rows = [1.0, f64::NEG_INFINITY].map(|score| Row { score });
+    assert_eq!(
+        path(encode(&BTreeMap::from([("rows", &rows)]))),
+        "rows[1].score: "
+    );
+    let long = || "k".repeat(60);
+    let deep = BTreeMap::from([(long(), BTreeMap::from([(long(), &rows[1])]))]);
+    assert_eq!(path(encode(&deep)), format!("….{}.score: ", long()));
+}
+
+#[test]
+fn encoded_bytes_are_quoted_as_their_text_would_be() {
+    let json = encode(&json!({ "a": ["é\n", 1] })).unwrap().repeat(500);
+    let mut sink = TightSink::default();
+    Encoder::default()
+        .quoted(&mut sink, json.as_bytes())
+        .unwrap();
+    assert_eq!(sink.text(), serde_json::to_string(&json).unwrap());
 }

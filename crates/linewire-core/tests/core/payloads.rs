@@ -138,3 +138,54 @@ fn our_types_go_through_serde_json() {
     assert_eq!(value, json!([{ "a": [1] }, { "a": [1] }, "a", "a"]));
     assert!(serde_json::to_string(&raw("[,]")).is_err());
 }
+
+#[test]
+fn numbers_and_booleans_are_read_exactly() {
+    let raw = |text| Raw::new(text, Kernel::detect());
+    for (text, signed, unsigned, float) in [
+        ("3", Some(3), Some(3), Some(3.0)),
+        ("30.0e-1", Some(3), Some(3), Some(3.0)),
+        ("-0", Some(0), Some(0), Some(0.0)),
+        ("-1E2", Some(-100), None, Some(-100.0)),
+        ("3.5", None, None, Some(3.5)),
+        (
+            "9007199254740993.0",
+            Some((1 << 53) + 1),
+            Some((1 << 53) + 1),
+            Some(9007199254740992.0),
+        ),
+        (
+            "-9223372036854775808.0",
+            Some(i64::MIN),
+            None,
+            Some(i64::MIN as f64),
+        ),
+        (
+            "18446744073709551615",
+            None,
+            Some(u64::MAX),
+            Some(u64::MAX as f64),
+        ),
+        ("18446744073709551616", None, None, Some(u64::MAX as f64)),
+    ] {
+        let value = raw(text);
+        assert_eq!(
+            (value.as_i64(), value.as_u64(), value.as_f64()),
+            (signed, unsigned, float),
+            "{text}"
+        );
+    }
+    for text in [
+        "", "+1", "01", "1.", ".5", "1e999", "NaN", "inf", "\"1\"", "true", "1 2",
+    ] {
+        let value = raw(text);
+        assert_eq!(
+            (value.as_i64(), value.as_u64(), value.as_f64()),
+            (None, None, None),
+            "{text}"
+        );
+    }
+    let flags = ["true", " false ", "1", "\"true\""].map(|text| raw(text).as_bool());
+    assert_eq!(flags, [Some(true), Some(false), None, None]);
+    assert!(raw(" []").is_array() && !raw("{}").is_array());
+}

@@ -1,16 +1,25 @@
-//! What the tests and the endurance run share: messages, deadlines and a look at processes.
+//! The harness that the tests of every crate share. It uses no code of linewire's, so that it can
+//! judge that code.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`server`] | A process that a test talks to, line by line |
+//! | `stream` | Pipes, sockets, named pipes and terminals to put under it (Unix) |
+//! | [`process`] | Running, signalling and watching any process |
+//! | [`message`] | JSON-RPC messages as text |
+//! | [`cases`] | Odd and bad input, with what a receiver must do about it |
 
+pub mod cases;
 pub mod message;
+pub mod process;
 #[cfg(target_os = "linux")]
 pub mod procfs;
+pub mod server;
+#[cfg(unix)]
+pub mod stream;
+mod wait;
 
-use std::time::{Duration, Instant};
-
-/// How long a test waits for what must happen. It is reached only by a failure.
-pub const PATIENCE: Duration = Duration::from_secs(60);
-
-/// A wait so long that a test would fail before it ends.
-pub const NEVER: Duration = Duration::from_secs(3600);
+pub use wait::{NEVER, PATIENCE, wait_for, wait_until};
 
 /// The full count in an optimized build, and a tenth of it in one that is not.
 pub const fn scaled(full: usize) -> usize {
@@ -19,23 +28,4 @@ pub const fn scaled(full: usize) -> usize {
     } else {
         full
     }
-}
-
-/// Asks until there is an answer, and panics with `what` if none comes in time.
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(answer) = ask() {
-            return answer;
-        }
-        assert!(start.elapsed() < PATIENCE, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(3));
-    }
-}
-
-/// Waits until `holds`, and panics with `what` if it does not in time.
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    wait_for(what, || holds().then_some(()));
 }

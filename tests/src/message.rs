@@ -74,3 +74,8 @@ pub fn summary(line: &str) -> String {
         _ => panic!("no message: {line:.200}"),
     }
 }
+
+/// The message that `build` makes around as many `x` as make it `len` bytes long.
+pub fn sized(len: usize, build: impl Fn(&str) -> String) -> String {
+    build(&"x".repeat(len - build("").len()))
+}

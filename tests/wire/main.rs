@@ -1,0 +1,11 @@
+//! Framing and envelopes, on a server's and a client's connection in memory.
+
+mod allocation;
+mod counter;
+mod cuts;
+mod envelope;
+mod framing;
+mod payloads;
+mod rig;
+mod table;
+mod ways;

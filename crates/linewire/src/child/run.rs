@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::launch::OnStderr;
 use super::process::Status;
-use crate::event_loop::watch::{Channel, Watcher};
+use crate::event_loop::poller::{Channel, Watcher};
 use crate::handler::shield;
 use crate::sync::unpoisoned;
 use crate::sys::ProcessTree;

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::process::{Owned, Status};
 use super::run::{LAST_WORDS, Run};
-use crate::event_loop::link::Link;
-use crate::event_loop::watch::{Channel, Watcher};
-use crate::event_loop::{Next, Task};
+use crate::event_loop::driver::Driver;
+use crate::event_loop::poller::{Channel, Next, Task, Watcher};
 use crate::{Connection, Exit, Handler, Launch, Wire};
 
 /// Whether a handle has asked for the shutdown. If not, it will wake the task when it does.
@@ -22,7 +21,7 @@ fn is_stop_requested(status: &Status, watcher: &Watcher<'_>) -> bool {
 /// Ties a server's processes, one after another, to one connection.
 pub(crate) struct Supervisor<H> {
     launch: Launch,
-    link: Link<H>,
+    driver: Driver<H>,
     run: Option<Run>,
     /// When the next process starts, once the last one's tree is gone.
     restart_at: Option<Instant>,
@@ -44,7 +43,7 @@ impl<H: Handler> Supervisor<H> {
     ) -> Self {
         Self {
             launch,
-            link: Link::new(wire, connection, handler),
+            driver: Driver::new(wire, connection, handler),
             run: Some(run),
             restart_at: None,
             restarts: 0,
@@ -56,7 +55,7 @@ impl<H: Handler> Supervisor<H> {
 
     fn drive_run(&mut self, watcher: &Watcher<'_>, now: Instant) {
         let Some(run) = &mut self.run else { return };
-        let connection = &self.link.connection;
+        let connection = &self.driver.connection;
         if self.stopping {
             run.dismiss(now);
         } else if connection.is_input_finished() || connection.is_output_finished() {
@@ -65,26 +64,26 @@ impl<H: Handler> Supervisor<H> {
         }
         let exit = run.drive(watcher, now);
         if run.is_signalled() || connection.is_input_finished() {
-            self.link.close_writer(watcher);
+            self.driver.close_writer(watcher);
         }
         if let Some(exit) = exit {
             let lived = run.age(now);
             // A grandchild may hold stdout open, so its end is not waited for.
-            self.link.drain_input(LAST_WORDS);
-            self.link.detach(watcher);
+            self.driver.drain_input(LAST_WORDS);
+            self.driver.detach(watcher);
             self.on_exit(&exit, lived, now);
         }
         self.run.take_if(|run| run.finish(watcher));
     }
 
     fn on_exit(&mut self, exit: &Exit, lived: Duration, now: Instant) {
-        self.stopping |= self.link.connection.is_close_requested();
+        self.stopping |= self.driver.connection.is_close_requested();
         let policy = self.launch.restart.filter(|_| !self.stopping);
         let delay = policy.and_then(|policy| policy.next_delay(&mut self.deaths_in_a_row, lived));
         self.restart_at = delay.and_then(|delay| now.checked_add(delay));
-        self.link
+        self.driver
             .connection
-            .exited(&mut self.link.handler, exit, self.restart_at.and(delay));
+            .exited(&mut self.driver.handler, exit, self.restart_at.and(delay));
         if self.restart_at.is_none() {
             self.status.0.exited.set();
         }
@@ -96,8 +95,8 @@ impl<H: Handler> Supervisor<H> {
         match self.launch.start_run(&self.status.0) {
             Ok((wire, run)) => {
                 self.run = Some(run);
-                self.link.replace_wire(wire);
-                self.link
+                self.driver.replace_wire(wire);
+                self.driver
                     .connection
                     .reopen(self.restarts, &self.launch.config);
             }
@@ -115,18 +114,18 @@ impl<H: Handler> Supervisor<H> {
 
 impl<H: Handler> Task for Supervisor<H> {
     fn notice(&mut self, channel: Channel, _hung_up: bool) {
-        self.link.mark_ready(channel);
+        self.driver.mark_ready(channel);
         self.run.iter_mut().for_each(|run| run.notice(channel));
     }
 
     fn drive(&mut self, watcher: &Watcher<'_>) -> Next {
         if !self.stopping && is_stop_requested(&self.status.0, watcher) {
             self.stopping = true;
-            self.link.connection.peer().close();
+            self.driver.connection.peer().close();
         }
-        let more = self.link.pump(watcher);
+        let more = self.driver.pump(watcher);
         let now = Instant::now();
-        self.stopping |= self.link.connection.is_close_requested();
+        self.stopping |= self.driver.connection.is_close_requested();
         self.drive_run(watcher, now);
         let wake_at = match (&self.run, self.restart_at) {
             (Some(run), _) => run.deadline(now),
@@ -136,8 +135,8 @@ impl<H: Handler> Task for Supervisor<H> {
                 return Next::Again;
             }
             (None, _) => {
-                self.link.connection.close(&mut self.link.handler);
-                return Next::Done(self.link.connection.take_error());
+                self.driver.connection.close(&mut self.driver.handler);
+                return Next::Done(self.driver.connection.take_error());
             }
         };
         if more {
@@ -146,7 +145,7 @@ impl<H: Handler> Task for Supervisor<H> {
         Next::Wait(
             wake_at
                 .into_iter()
-                .chain(self.link.connection.deadline())
+                .chain(self.driver.connection.deadline())
                 .min(),
         )
     }

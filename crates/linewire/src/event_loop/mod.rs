@@ -1,59 +1,32 @@
 //! The mio loop: one thread for any number of connections and launched processes.
 
+pub(crate) mod driver;
 #[cfg(all(test, not(linewire_loom)))]
 mod faults;
-pub(crate) mod link;
+pub(crate) mod poller;
 #[cfg(all(test, linewire_loom))]
 mod races;
+mod stdio;
 pub(crate) mod thread;
-pub(crate) mod watch;
+mod wakeups;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
-use mio::{Events, Poll, Token};
-
-use self::link::Link;
+use self::driver::Driver;
+use self::poller::{Next, Poller, Task};
+#[doc(hidden)]
+pub use self::stdio::StdioLoop;
+pub use self::stdio::{serve_stdio, serve_stdio_with};
 pub use self::thread::LoopThread;
-use self::watch::{BELL, Bell, Channel, Watcher, untoken};
 use crate::handle::OnLoop;
-use crate::{Child, Config, Connection, Handler, Launch, Peer, Wire};
-
-const EVENTS_A_TURN: usize = 256;
-
-/// Something that the loop drives: a connection on its wire, or a supervised process.
-pub(crate) trait Task {
-    /// Records that a channel is ready. It may not be true.
-    fn notice(&mut self, channel: Channel, hung_up: bool);
-
-    /// Works for one bounded turn.
-    fn drive(&mut self, watcher: &Watcher<'_>) -> Next;
-}
-
-pub(crate) enum Next {
-    /// There is more to do, after the others have had their turn.
-    Again,
-    /// Nothing moves before something is noticed, or this time has come.
-    Wait(Option<Instant>),
-    Done(Option<io::Error>),
-}
+use crate::{Child, Connection, Handler, Launch, Peer, Wire};
 
 struct Slot<'h> {
     task: Box<dyn Task + 'h>,
     deadline: Option<Instant>,
     is_due: bool,
-}
-
-/// Serves one JSON-RPC connection on stdin and stdout, with the default [`Config`], until the
-/// client closes it. It puts the [stdio guard](Wire::stdio) in place.
-///
-/// See the [crate's front page](crate) for an example.
-pub fn serve_stdio(handler: impl Handler) -> io::Result<()> {
-    let mut event_loop = EventLoop::new()?;
-    event_loop.add(Wire::stdio()?, Connection::server(Config::new()), handler);
-    event_loop.run()
 }
 
 /// Drives any number of connections and launched servers, fairly, on the thread that runs it.
@@ -78,10 +51,7 @@ pub fn serve_stdio(handler: impl Handler) -> io::Result<()> {
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct EventLoop<'h> {
-    poll: Poll,
-    events: Events,
-    bell: Arc<Bell>,
-    rung: Vec<Token>,
+    poller: Poller,
     slots: Vec<Option<Slot<'h>>>,
     free_keys: Vec<usize>,
     due: Vec<usize>,
@@ -95,17 +65,12 @@ pub struct EventLoop<'h> {
 impl<'h> EventLoop<'h> {
     /// A loop with nothing on it.
     pub fn new() -> io::Result<Self> {
-        let poll = Poll::new()?;
-        let bell = Arc::new(Bell::new(poll.registry())?);
-        Ok(Self::from_parts(poll, bell))
+        Poller::new().map(Self::with_poller)
     }
 
-    fn from_parts(poll: Poll, bell: Arc<Bell>) -> Self {
+    fn with_poller(poller: Poller) -> Self {
         Self {
-            poll,
-            events: Events::with_capacity(EVENTS_A_TURN),
-            bell,
-            rung: Vec::new(),
+            poller,
             slots: Vec::new(),
             free_keys: Vec::new(),
             due: Vec::new(),
@@ -128,7 +93,7 @@ impl<'h> EventLoop<'h> {
     /// Adds a connection, and returns the handle for sending on it.
     pub fn add(&mut self, wire: Wire, connection: Connection, handler: impl Handler + 'h) -> Peer {
         let peer = connection.peer().clone();
-        self.insert(Box::new(Link::new(wire, connection, handler)));
+        self.insert(Box::new(Driver::new(wire, connection, handler)));
         peer
     }
 
@@ -184,32 +149,18 @@ impl<'h> EventLoop<'h> {
 
     fn wait(&mut self) -> io::Result<()> {
         let is_busy = !self.due.is_empty() || self.busy_until.is_some_and(|at| Instant::now() < at);
-        let timeout = if is_busy || !self.bell.prepare_to_sleep() {
+        let timeout = if is_busy {
             Some(Duration::ZERO)
         } else {
             self.deadlines
                 .first()
                 .map(|(at, _)| at.saturating_duration_since(Instant::now()))
         };
-        match self.poll.poll(&mut self.events, timeout) {
-            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
-            _ => {}
-        }
-        self.bell.wake_up(&mut self.rung);
-        let ready = self.events.iter().map(|event| {
-            (
-                event.token(),
-                event.is_read_closed() || event.is_write_closed(),
-            )
-        });
-        for (token, hung_up) in ready.chain(self.rung.drain(..).map(|token| (token, false))) {
-            let (key, channel) = untoken(token);
-            if token != BELL
-                && let Some(slot) = make_due(&mut self.slots, &mut self.due, key)
-            {
+        self.poller.wait(timeout, |key, channel, hung_up| {
+            if let Some(slot) = make_due(&mut self.slots, &mut self.due, key) {
                 slot.task.notice(channel, hung_up);
             }
-        }
+        })?;
         if !self.deadlines.is_empty() {
             for &(_, key) in self.deadlines.range(..=(Instant::now(), usize::MAX)) {
                 make_due(&mut self.slots, &mut self.due, key);
@@ -222,12 +173,7 @@ impl<'h> EventLoop<'h> {
         let Some(slot) = &mut self.slots[key] else {
             return;
         };
-        let watcher = Watcher {
-            registry: self.poll.registry(),
-            bell: &self.bell,
-            key,
-        };
-        let next = slot.task.drive(&watcher);
+        let next = slot.task.drive(&self.poller.watcher(key));
         let deadline = if let Next::Wait(deadline) = next {
             deadline
         } else {

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 use std::{fmt, io, thread};
 
-use mio::Poll;
-
-use super::link::Link;
-use super::watch::{BELL, Bell};
-use super::{EventLoop, Task};
+use super::EventLoop;
+use super::driver::Driver;
+use super::poller::{Poller, Task};
+use super::wakeups::{LOOP, Wakeups};
 use crate::handle::OnLoop;
 use crate::{Child, Connection, Handler, Launch, Peer, Wire};
 
@@ -38,30 +37,29 @@ type SendTask = Box<dyn Task + Send>;
 pub struct LoopThread {
     // Fields drop in this order, so the thread wakes to find the channel closed.
     tasks: Sender<SendTask>,
-    bell: RingOnDrop,
+    wakeups: WakeOnDrop,
 }
 
 #[derive(Clone)]
-struct RingOnDrop(Arc<Bell>);
+struct WakeOnDrop(Arc<Wakeups>);
 
-impl Drop for RingOnDrop {
+impl Drop for WakeOnDrop {
     fn drop(&mut self) {
-        self.0.ring(BELL);
+        self.0.send(LOOP);
     }
 }
 
 impl LoopThread {
     /// Starts the thread.
     pub fn new() -> io::Result<Self> {
-        let poll = Poll::new()?;
-        let bell = Arc::new(Bell::new(poll.registry())?);
+        let poller = Poller::new()?;
         let (tasks, added) = channel();
         let handle = Self {
             tasks,
-            bell: RingOnDrop(bell.clone()),
+            wakeups: WakeOnDrop(poller.wakeups.clone()),
         };
         let builder = thread::Builder::new().name("linewire".into());
-        builder.spawn(move || run(EventLoop::from_parts(poll, bell), &added))?;
+        builder.spawn(move || run(EventLoop::with_poller(poller), &added))?;
         Ok(handle)
     }
 
@@ -74,7 +72,7 @@ impl LoopThread {
     ) -> Peer {
         let peer = connection.peer().clone();
         peer.mailbox.forget_driver();
-        self.insert(Box::new(Link::new(wire, connection, handler)));
+        self.insert(Box::new(Driver::new(wire, connection, handler)));
         peer
     }
 
@@ -93,7 +91,7 @@ impl LoopThread {
     /// If the thread has failed, the task is dropped, which ends its calls and its process.
     pub(crate) fn insert(&self, task: SendTask) {
         let _ = self.tasks.send(task);
-        self.bell.0.ring(BELL);
+        self.wakeups.0.send(LOOP);
     }
 }
 

@@ -190,7 +190,6 @@ impl LineReader {
                     self.state = State::Large;
                     None
                 }
-                _ => unreachable!("this release has no other piece"),
             };
         }
         self.next_unusual_item()
@@ -239,7 +238,6 @@ impl LineReader {
                 self.state = State::Large;
                 None
             }
-            _ => unreachable!("this release has no other piece"),
         }
     }
 
@@ -283,7 +281,6 @@ impl LineReader {
             Some(Piece::Partial(bytes)) => (bytes, false),
             None if self.finished => (self.splitter.take_rest(), false),
             None => return None,
-            _ => unreachable!("this release has no other piece"),
         };
         self.refused.pass(self.place.skip_nul(bytes), reason);
         if !terminated && !self.finished {

@@ -2,13 +2,14 @@
 
 pub(crate) mod bridge;
 
-use std::fmt;
 use std::io::{self, IoSlice, Read, Write};
 #[cfg(unix)]
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 use std::task::Waker;
+use std::{fmt, mem};
 
+use crate::sync::unpoisoned;
 use crate::sys;
 
 /// One direction of a wire. It never blocks, and says when to try again in one of two ways.
@@ -46,22 +47,52 @@ pub struct Wire {
     pub(crate) writer: WireWriter,
 }
 
+enum Stdio {
+    Untouched,
+    Claimed(Wire),
+    Taken,
+}
+
+static STDIO: Mutex<Stdio> = Mutex::new(Stdio::Untouched);
+
+/// Reserves stdin and stdout for the protocol. Call it at the top of `main`, so that nothing which
+/// the program or its libraries print while they start can reach the client.
+///
+/// The two streams move to private descriptors that subprocesses do not inherit, where
+/// [`serve_stdio`](crate::serve_stdio) and [`Wire::stdio`] find them. From then on, for the life of
+/// the process, what is printed to stdout goes to stderr, and stdin is empty. If stderr is the wire
+/// itself (`2>&1`) and is not a terminal, what is printed to either is dropped. Calling it again
+/// does nothing.
+///
+/// ```
+/// fn main() -> std::io::Result<()> {
+///     linewire::claim_stdio()?;
+///     println!("This banner goes to stderr.");
+///     linewire::serve_stdio(|request: linewire::Request<'_>| request.reply("pong"))
+/// }
+/// ```
+pub fn claim_stdio() -> io::Result<()> {
+    let mut stdio = unpoisoned(STDIO.lock());
+    if let Stdio::Untouched = *stdio {
+        // After a failure stdout may already lead to stderr, so there is no second attempt.
+        *stdio = Stdio::Taken;
+        *stdio = Stdio::Claimed(sys::take_stdio()?);
+    }
+    Ok(())
+}
+
 impl Wire {
-    /// Takes this process's stdin and stdout, and guards them. It works once in a process.
-    ///
-    /// The wire moves to private descriptors that subprocesses do not inherit. From then on, for
-    /// the life of the process, what is printed to stdout goes to stderr, and stdin is empty. If
-    /// stderr is the wire itself (`2>&1`) and no terminal, what is printed to either is dropped.
-    /// No flag is changed on a file that another process may share.
-    ///
-    /// Call it before anything reads stdin or prints.
+    /// Takes this process's stdin and stdout. It works once in a process, and calls
+    /// [`claim_stdio`] if the program has not.
     pub fn stdio() -> io::Result<Self> {
-        static TAKEN: AtomicBool = AtomicBool::new(false);
-        if TAKEN.swap(true, Ordering::AcqRel) {
-            let message = "stdin and stdout have already been taken";
-            return Err(io::Error::new(io::ErrorKind::AlreadyExists, message));
+        claim_stdio()?;
+        match mem::replace(&mut *unpoisoned(STDIO.lock()), Stdio::Taken) {
+            Stdio::Claimed(wire) => Ok(wire),
+            _ => Err(io::Error::new(
+                io::ErrorKind::AlreadyExists,
+                "stdin and stdout have already been taken",
+            )),
         }
-        sys::take_stdio()
     }
 
     /// Runs over two pipes, or other descriptors. Pipes and sockets are made non-blocking, so

@@ -15,9 +15,9 @@ use crate::{Config, Connection, Error, EventLoop, Handler, Peer, Request, Respon
 const PATIENCE: Duration = Duration::from_secs(120);
 const CALLS: usize = 40;
 
-type Link = fn() -> [Wire; 2];
+type Join = fn() -> [Wire; 2];
 
-const LINKS: &[(&str, Link)] = &[
+const WIRES: &[(&str, Join)] = &[
     ("memory", in_memory),
     ("threads", || pipes(Wire::from_blocking)),
     #[cfg(unix)]
@@ -37,13 +37,13 @@ fn pipes(join: fn(io::PipeReader, io::PipeWriter) -> io::Result<Wire>) -> [Wire;
     ]
 }
 
-/// Runs `test` on every link with a few seeds, or as many as `LINEWIRE_FAULT_SEEDS` says.
+/// Runs `test` on every kind of wire with a few seeds, or as many as `LINEWIRE_FAULT_SEEDS` says.
 fn for_each_seed(test: impl Fn([Wire; 2], &mut Rng)) {
     let seeds = env::var("LINEWIRE_FAULT_SEEDS").map_or(4, |count| count.parse().unwrap());
     for seed in 0..seeds {
-        for (name, link) in LINKS {
+        for (name, join) in WIRES {
             println!("seed {seed} over {name}");
-            test(link(), &mut Rng::with_seed(seed));
+            test(join(), &mut Rng::with_seed(seed));
         }
     }
 }

@@ -3,8 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::watch::{Channel, Watcher};
-use super::{Next, Task};
+use super::poller::{Channel, Next, Task, Watcher};
 use crate::{Connection, Handler, Wire, WireReader, WireWriter};
 
 /// The reads and writes that one connection gets before the others have their turn.
@@ -18,7 +17,7 @@ const WIDE: usize = 256 * 1024;
 /// Their width only while large lines pass, since all of a user's pipes share one quota.
 const WIDEST: usize = 1024 * 1024;
 
-pub(crate) struct Link<H> {
+pub(crate) struct Driver<H> {
     pub(crate) connection: Connection,
     pub(crate) handler: H,
     reader: Option<WireReader>,
@@ -34,7 +33,7 @@ pub(crate) struct Link<H> {
     width: Option<usize>,
 }
 
-impl<H: Handler> Link<H> {
+impl<H: Handler> Driver<H> {
     pub(crate) fn new(wire: Wire, connection: Connection, handler: H) -> Self {
         Self {
             connection,
@@ -65,14 +64,10 @@ impl<H: Handler> Link<H> {
 
     /// Works until nothing can move or the turn is over, and says whether there is more to do.
     pub(crate) fn pump(&mut self, watcher: &Watcher<'_>) -> bool {
-        if !self.attached {
-            self.attach(watcher);
-        }
+        self.attach(watcher);
         let mut started = None;
         for _ in 0..TURN {
-            if self.can_read() {
-                self.read();
-            }
+            self.read();
             // A deadline may be the reason for this turn, so its first step always processes.
             let mut is_over = false;
             if started.is_none() || self.connection.has_work() {
@@ -80,21 +75,21 @@ impl<H: Handler> Link<H> {
                 is_over = now - *started.get_or_insert(now) > TURN_TIME;
                 self.connection.process(&mut self.handler, now);
             }
-            if self.can_write() {
-                self.write();
-            }
-            if self.connection.is_output_finished() {
-                self.close_writer(watcher);
-            }
+            self.write(watcher);
             if is_over || !self.can_move() {
                 break;
             }
         }
+        self.end_turn(watcher);
+        self.can_move()
+    }
+
+    /// Brings what is watched, and the width of the pipes, into line with the connection.
+    pub(super) fn end_turn(&mut self, watcher: &Watcher<'_>) {
         self.update_writer_watch(watcher);
         if self.width.is_some() {
             self.fit_width();
         }
-        self.can_move()
     }
 
     /// Reads and dispatches what the wire holds now, up to `limit` bytes, as the last input.
@@ -109,7 +104,7 @@ impl<H: Handler> Link<H> {
                     _ => self.connection.end_input(),
                 }
             }
-            self.connection.process(&mut self.handler, Instant::now());
+            self.process();
         }
     }
 
@@ -131,9 +126,11 @@ impl<H: Handler> Link<H> {
         }
     }
 
-    #[cold]
-    fn attach(&mut self, watcher: &Watcher<'_>) {
-        self.attached = true;
+    /// Starts to watch a new wire.
+    pub(super) fn attach(&mut self, watcher: &Watcher<'_>) {
+        if std::mem::replace(&mut self.attached, true) {
+            return;
+        }
         self.connection.set_waker(watcher.waker(Channel::Handle));
         if let Some(reader) = &mut self.reader
             && let Err(error) = watcher.watch(&mut *reader.0, Channel::Input)
@@ -159,27 +156,38 @@ impl<H: Handler> Link<H> {
         self.writable && self.writer.is_some() && self.connection.wants_write()
     }
 
-    fn can_move(&self) -> bool {
+    pub(super) fn can_move(&self) -> bool {
         self.connection.has_work() || self.can_read() || self.can_write()
     }
 
-    fn read(&mut self) {
-        let Some(reader) = &mut self.reader else {
-            return;
-        };
-        match self.connection.read_from(reader) {
-            Ok(count) => self.widen_after(count),
-            Err(error) => self.readable = error.kind() != io::ErrorKind::WouldBlock,
+    pub(super) fn process(&mut self) {
+        self.connection.process(&mut self.handler, Instant::now());
+    }
+
+    /// Makes one read if the wire and the connection are ready for it.
+    pub(super) fn read(&mut self) {
+        if self.can_read()
+            && let Some(reader) = &mut self.reader
+        {
+            match self.connection.read_from(reader) {
+                Ok(count) => self.widen_after(count),
+                Err(error) => self.readable = error.kind() != io::ErrorKind::WouldBlock,
+            }
         }
     }
 
-    fn write(&mut self) {
-        let Some(writer) = &mut self.writer else {
-            return;
-        };
-        match self.connection.write_to(writer) {
-            Ok(count) => self.widen_after(count),
-            Err(error) => self.writable = error.kind() != io::ErrorKind::WouldBlock,
+    /// Makes one write if the wire and the connection are ready for it.
+    pub(super) fn write(&mut self, watcher: &Watcher<'_>) {
+        if self.can_write()
+            && let Some(writer) = &mut self.writer
+        {
+            match self.connection.write_to(writer) {
+                Ok(count) => self.widen_after(count),
+                Err(error) => self.writable = error.kind() != io::ErrorKind::WouldBlock,
+            }
+        }
+        if self.connection.is_output_finished() {
+            self.close_writer(watcher);
         }
     }
 
@@ -216,7 +224,7 @@ impl<H: Handler> Link<H> {
     }
 }
 
-impl<H: Handler> Task for Link<H> {
+impl<H: Handler> Task for Driver<H> {
     fn notice(&mut self, channel: Channel, hung_up: bool) {
         self.mark_ready(channel);
         match channel {

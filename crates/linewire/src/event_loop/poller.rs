@@ -1,0 +1,157 @@
+//! Waits for descriptors and wake-ups, and says which task each one concerns.
+
+use std::io;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use mio::{Events, Poll, Registry, Token};
+
+use super::wakeups::{LOOP, Wakeups};
+use crate::wire::End;
+
+const EVENTS_A_TURN: usize = 256;
+/// macOS refuses a timeout of more than `i32::MAX` seconds. A wait that ends early is repeated.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Something that a loop drives, such as a connection on its wire or a supervised process.
+pub(crate) trait Task {
+    /// Records that a channel may be ready.
+    fn notice(&mut self, channel: Channel, hung_up: bool);
+
+    /// Works for one bounded turn.
+    fn drive(&mut self, watcher: &Watcher<'_>) -> Next;
+}
+
+/// What a task needs after its turn.
+pub(crate) enum Next {
+    /// There is more to do, after the others have had their turn.
+    Again,
+    /// Nothing moves before something is noticed, or this time has come.
+    Wait(Option<Instant>),
+    Done(Option<io::Error>),
+}
+
+/// The things that one task can wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Channel {
+    Input,
+    Output,
+    Stderr,
+    Exit,
+    Handle,
+}
+
+const CHANNELS: [Channel; 5] = [
+    Channel::Input,
+    Channel::Output,
+    Channel::Stderr,
+    Channel::Exit,
+    Channel::Handle,
+];
+
+pub(super) struct Poller {
+    poll: Poll,
+    events: Events,
+    pub(super) wakeups: Arc<Wakeups>,
+    woken: Vec<Token>,
+}
+
+impl Poller {
+    pub(super) fn new() -> io::Result<Self> {
+        let poll = Poll::new()?;
+        Ok(Self {
+            wakeups: Arc::new(Wakeups::new(poll.registry())?),
+            poll,
+            events: Events::with_capacity(EVENTS_A_TURN),
+            woken: Vec::new(),
+        })
+    }
+
+    /// The access of the task that has this key.
+    pub(super) fn watcher(&self, key: usize) -> Watcher<'_> {
+        Watcher {
+            registry: self.poll.registry(),
+            wakeups: &self.wakeups,
+            key,
+        }
+    }
+
+    /// Waits for at most `timeout`. For each thing that has become ready, `notice` gets the
+    /// task's key, the channel, and whether its far side has closed.
+    pub(super) fn wait(
+        &mut self,
+        timeout: Option<Duration>,
+        mut notice: impl FnMut(usize, Channel, bool),
+    ) -> io::Result<()> {
+        let timeout = if timeout == Some(Duration::ZERO) || !self.wakeups.prepare_to_sleep() {
+            Some(Duration::ZERO)
+        } else {
+            timeout.map(|timeout| timeout.min(LONGEST_WAIT))
+        };
+        match self.poll.poll(&mut self.events, timeout) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+        self.wakeups.take(&mut self.woken);
+        let ready = self.events.iter().map(|event| {
+            let hung_up = event.is_read_closed() || event.is_write_closed();
+            (event.token(), hung_up)
+        });
+        for (token, hung_up) in ready.chain(self.woken.drain(..).map(|token| (token, false))) {
+            if token != LOOP {
+                let (key, channel) = (token.0 / CHANNELS.len(), token.0 % CHANNELS.len());
+                notice(key, CHANNELS[channel], hung_up);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One task's access to the loop.
+pub(crate) struct Watcher<'a> {
+    #[cfg_attr(not(unix), allow(dead_code))]
+    registry: &'a Registry,
+    wakeups: &'a Arc<Wakeups>,
+    pub(super) key: usize,
+}
+
+impl Watcher<'_> {
+    fn token(&self, channel: Channel) -> Token {
+        Token(self.key * CHANNELS.len() + channel as usize)
+    }
+
+    pub(crate) fn waker(&self, channel: Channel) -> Waker {
+        self.wakeups.waker(self.token(channel))
+    }
+
+    /// Starts to report on `end`. Only changes are reported, so try it once after this.
+    pub(crate) fn watch(&self, end: &mut (impl End + ?Sized), channel: Channel) -> io::Result<()> {
+        #[cfg(unix)]
+        if let Some(fd) = end.pollable_fd() {
+            use {mio::Interest, mio::unix::SourceFd, std::os::fd::AsRawFd};
+            let interest = if channel == Channel::Output {
+                Interest::WRITABLE
+            } else {
+                Interest::READABLE
+            };
+            let source = &mut SourceFd(&fd.as_raw_fd());
+            return self
+                .registry
+                .register(source, self.token(channel), interest);
+        }
+        end.set_waker(self.waker(channel));
+        Ok(())
+    }
+
+    /// Closing is not enough: epoll goes on reporting a file while any copy of it is open.
+    pub(crate) fn unwatch(&self, end: &(impl End + ?Sized)) {
+        #[cfg(unix)]
+        if let Some(fd) = end.pollable_fd() {
+            use {mio::unix::SourceFd, std::os::fd::AsRawFd};
+            let _ = self.registry.deregister(&mut SourceFd(&fd.as_raw_fd()));
+        }
+        #[cfg(not(unix))]
+        let _ = end;
+    }
+}

@@ -1,11 +1,13 @@
 //! What a server says about itself and what it offers.
 
+use linewire::EncodeError;
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use super::object::{drop_later_members, open_object};
-use super::{Object, Shaped, object};
-use crate::Revision;
+use super::json_text::JsonText;
+use super::object::open_object;
+use super::writer::{ObjectWriter, Shaped, copy_members};
+use crate::revision::Revision;
 use crate::schema::{input_schema, output_schema};
 
 open_object! {
@@ -16,7 +18,10 @@ open_object! {
 impl Implementation {
     /// Names a program. [`with`](Self::with) adds a `title`, `description`, `websiteUrl` or `icons`.
     pub fn new(name: &str, version: &str) -> Self {
-        Self(object([("name", name.into()), ("version", version.into())]))
+        Self(JsonText::of_strings(&[
+            ("name", name),
+            ("version", version),
+        ]))
     }
 
     /// The program's name.
@@ -31,12 +36,17 @@ impl Implementation {
 }
 
 impl Shaped for Implementation {
-    fn shape(mut self, revision: Revision) -> Object {
-        if revision < Revision::V2025_11_25 {
-            self.0.remove("description");
-            self.0.remove("websiteUrl");
-        }
-        drop_later_members(self.0, revision)
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        let dropped: &[_] = if revision < Revision::V2025_11_25 {
+            &["description", "websiteUrl"]
+        } else {
+            &[]
+        };
+        copy_members(self.json(), dropped, revision, out)
     }
 }
 
@@ -85,21 +95,16 @@ open_object! {
 impl Tool {
     /// Names a tool, and tells a model what it is for.
     pub fn new(name: &str, description: &str) -> Self {
-        Self(object([
-            ("name", name.into()),
-            ("description", description.into()),
+        Self(JsonText::of_strings(&[
+            ("name", name),
+            ("description", description),
         ]))
     }
 
     /// Sets one of the tool's annotations.
     #[must_use]
-    pub fn with_hint(mut self, hint: Hint, value: bool) -> Self {
-        let annotations = self.0.entry("annotations").or_insert(Value::Null);
-        if !annotations.is_object() {
-            *annotations = json!({});
-        }
-        annotations[hint.member()] = value.into();
-        self
+    pub fn with_hint(self, hint: Hint, value: bool) -> Self {
+        Self(self.0.with_nested("annotations", hint.member(), &value))
     }
 
     /// Derives the input schema from `T`. Inline tools need this; others get it from their handler.
@@ -130,7 +135,11 @@ impl Tool {
 
     /// One of the tool's annotations, if it is set.
     pub fn hint(&self, hint: Hint) -> Option<bool> {
-        self.get("annotations")?.get(hint.member())?.as_bool()
+        self.0
+            .find(&["annotations", hint.member()])?
+            .text()
+            .parse()
+            .ok()
     }
 
     /// The JSON Schema of the arguments.
@@ -145,15 +154,18 @@ impl Tool {
 }
 
 impl Shaped for Tool {
-    fn shape(mut self, revision: Revision) -> Object {
-        let is_object = self.output_schema().is_some_and(|s| s["type"] == "object");
-        if !revision.has_structured(is_object) {
-            self.0.remove("outputSchema");
-        }
-        if revision < Revision::V2025_03_26 {
-            self.0.remove("annotations");
-        }
-        drop_later_members(self.0, revision)
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        let is_object = self.0.string(&["outputSchema", "type"]) == Some("object");
+        let dropped: &[_] = match revision {
+            Revision::V2024_11_05 => &["outputSchema", "annotations"],
+            _ if revision.has_structured(is_object) => &[],
+            _ => &["outputSchema"],
+        };
+        copy_members(self.json(), dropped, revision, out)
     }
 }
 
@@ -165,7 +177,7 @@ open_object! {
 impl Resource {
     /// Names the resource at `uri`. [`with`](Self::with) adds a `title` or `size`.
     pub fn new(uri: &str, name: &str) -> Self {
-        Self(object([("uri", uri.into()), ("name", name.into())]))
+        Self(JsonText::of_strings(&[("uri", uri), ("name", name)]))
     }
 
     /// Sets the media type, which also goes to contents that have none.
@@ -202,8 +214,12 @@ impl Resource {
 }
 
 impl Shaped for Resource {
-    fn shape(self, revision: Revision) -> Object {
-        drop_later_members(self.0, revision)
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        copy_members(self.json(), &[], revision, out)
     }
 }
 
@@ -215,9 +231,9 @@ open_object! {
 impl ResourceTemplate {
     /// Names the resources that match an RFC 6570 template, such as `file:///{+path}`.
     pub fn new(uri_template: &str, name: &str) -> Self {
-        Self(object([
-            ("uriTemplate", uri_template.into()),
-            ("name", name.into()),
+        Self(JsonText::of_strings(&[
+            ("uriTemplate", uri_template),
+            ("name", name),
         ]))
     }
 
@@ -255,8 +271,12 @@ impl ResourceTemplate {
 }
 
 impl Shaped for ResourceTemplate {
-    fn shape(self, revision: Revision) -> Object {
-        drop_later_members(self.0, revision)
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        copy_members(self.json(), &[], revision, out)
     }
 }
 
@@ -268,9 +288,9 @@ open_object! {
 impl Prompt {
     /// Names a prompt, and tells a user what it is for.
     pub fn new(name: &str, description: &str) -> Self {
-        Self(object([
-            ("name", name.into()),
-            ("description", description.into()),
+        Self(JsonText::of_strings(&[
+            ("name", name),
+            ("description", description),
         ]))
     }
 
@@ -285,7 +305,10 @@ impl Prompt {
     }
 
     /// Lists the fields of `T` as the arguments, the required ones first, unless there is a list.
-    pub(crate) fn or_arguments_of<T: JsonSchema>(mut self) -> Self {
+    pub(crate) fn or_arguments_of<T: JsonSchema>(self) -> Self {
+        if self.0.find(&["arguments"]).is_some() {
+            return self;
+        }
         let schema = Value::from(input_schema::<T>());
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let mut fields: Vec<_> = schema["properties"]
@@ -302,15 +325,16 @@ impl Prompt {
             }
             argument
         });
-        self.0
-            .entry("arguments")
-            .or_insert_with(|| arguments.collect());
-        self
+        self.with("arguments", Value::from_iter(arguments))
     }
 }
 
 impl Shaped for Prompt {
-    fn shape(self, revision: Revision) -> Object {
-        drop_later_members(self.0, revision)
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        copy_members(self.json(), &[], revision, out)
     }
 }

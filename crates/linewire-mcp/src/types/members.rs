@@ -4,7 +4,7 @@ use linewire::{EncodeError, Payload};
 use serde::Serialize;
 use serde::ser::Error as _;
 
-use super::Object;
+use super::object::Object;
 
 /// Going through `Value` would round big integers and refuse lone surrogates.
 pub(crate) type Members = Vec<(String, Payload)>;

@@ -1,10 +1,31 @@
 //! The results of tools, prompts and reads.
 
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+
+use linewire::{DecodeError, EncodeError, Raw};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Content, Object, ResourceContents, Shaped, object};
-use crate::Revision;
+use super::content::{Content, ResourceContents};
+use super::departures::Departures;
+use super::json_text::JsonText;
+use super::object::{FromJson, describe, deserialize_from_json, read_list};
+use super::other_members::{OtherMembers, same_json};
+use super::tree::decode_lossy;
+use super::writer::{ObjectWriter, Shaped};
+use crate::revision::Revision;
+
+/// Refuses a result that is of another type than the one that is being read.
+fn require_complete(result_type: Option<Raw<'_>>) -> Result<(), String> {
+    match result_type.filter(|kind| !kind.is_null()) {
+        Some(kind) if kind.as_str().is_none_or(|kind| kind != "complete") => {
+            Err(format!("its resultType is {:.64}", kind.text()))
+        }
+        _ => Ok(()),
+    }
+}
 
 /// What a tool call gives. A failure that the model should see is a result too: check
 /// [`is_error`](Self::is_error).
@@ -18,17 +39,12 @@ use crate::Revision;
 /// assert_eq!(result.text(), "21 °C");
 /// assert_eq!(result.meta("station").unwrap(), 7);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default)]
 pub struct ToolResult {
-    #[serde(default)]
     content: Vec<Content>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    structured_content: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    structured: Option<JsonText>,
     is_error: Option<bool>,
-    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
-    meta: Option<Object>,
+    others: OtherMembers,
 }
 
 impl ToolResult {
@@ -48,20 +64,18 @@ impl ToolResult {
         }
     }
 
-    /// Adds a value for programs to read. A client whose revision cannot carry it gets only the
-    /// blocks.
+    /// Adds a value for programs to read. A client whose revision cannot carry it gets the
+    /// blocks, and the value as JSON text if no block is text.
     #[must_use]
     pub fn with_structured(mut self, value: Value) -> Self {
-        self.structured_content = Some(value);
+        self.structured = Some(JsonText::encode(&value));
         self
     }
 
     /// Sets a member of `_meta`.
     #[must_use]
     pub fn with_meta(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.meta
-            .get_or_insert_default()
-            .insert(key.to_owned(), value.into());
+        self.others.set_meta(key, &value.into());
         self
     }
 
@@ -72,16 +86,41 @@ impl ToolResult {
 
     /// The text blocks, with a newline between each two.
     pub fn text(&self) -> String {
-        self.content
-            .iter()
-            .filter_map(Content::as_text)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut texts = self.content.iter().filter_map(Content::to_text);
+        let mut joined = texts.next().map(Cow::into_owned).unwrap_or_default();
+        for text in texts {
+            joined.push('\n');
+            joined.push_str(&text);
+        }
+        joined
     }
 
-    /// The value for programs to read.
+    /// The value for programs to read, as a tree that is built on first use.
+    ///
+    /// It is `None` also if no tree can be built: it would take over 256 MiB, nests over 128 deep,
+    /// or has a key twice. [`structured_json`](Self::structured_json) has no such limits.
     pub fn structured(&self) -> Option<&Value> {
-        self.structured_content.as_ref()
+        self.structured.as_ref()?.tree(&[])
+    }
+
+    /// The value for programs to read, as JSON text with every digit that was sent.
+    pub fn structured_json(&self) -> Option<Raw<'_>> {
+        self.structured.as_ref().map(JsonText::raw)
+    }
+
+    /// Decodes the value for programs to read straight into `T`.
+    ///
+    /// ```
+    /// # use linewire_mcp::ToolResult;
+    /// let result = ToolResult::default().with_structured(serde_json::json!([1, 2]));
+    /// assert_eq!(result.structured_as::<(u8, u8)>().unwrap(), (1, 2));
+    /// ```
+    ///
+    /// # Errors
+    /// If the result has no such value, or it does not fit `T`.
+    pub fn structured_as<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
+        let missing = || DecodeError::custom("the result has no structured content");
+        decode_lossy(self.structured_json().ok_or_else(missing)?)
     }
 
     /// Whether the tool failed.
@@ -91,25 +130,98 @@ impl ToolResult {
 
     /// A member of `_meta`.
     pub fn meta(&self, key: &str) -> Option<&Value> {
-        self.meta.as_ref()?.get(key)
+        self.others.tree(&["_meta", key])
+    }
+
+    /// Any member of a result that was received, by its name on the wire. This reads members that
+    /// the protocol does not define.
+    pub fn get(&self, member: &str) -> Option<&Value> {
+        self.others.tree(&[member])
+    }
+}
+
+impl FromJson for ToolResult {
+    fn from_json(json: JsonText, departures: &mut Departures) -> Result<Self, String> {
+        const KNOWN: [&str; 4] = ["content", "structuredContent", "isError", "resultType"];
+        let [blocks, structured, is_error, result_type] =
+            json.raw().get_many(KNOWN).map_err(describe)?;
+        require_complete(result_type)?;
+        let mut content = Vec::new();
+        if blocks.is_some() {
+            read_list(&json, ("content", blocks), &mut content, departures)?;
+        } else if structured.is_some() {
+            departures
+                .tolerated
+                .push("`content` is missing, and was read as an empty list".into());
+        } else {
+            let keys = json
+                .members()
+                .take(8)
+                .map(|(key, _)| format!("{:.32}", key.as_json().text()));
+            departures.tolerated.push(format!(
+                "it has neither `content` nor `structuredContent`, only the members [{}]",
+                Vec::from_iter(keys).join(", ")
+            ));
+        }
+        let is_error = is_error
+            .filter(|flag| !flag.is_null())
+            .map(|flag| flag.text().parse());
+        Ok(Self {
+            content,
+            structured: structured.map(|value| json.part(value)),
+            is_error: is_error
+                .transpose()
+                .map_err(|_| "`isError` is not a boolean")?,
+            others: OtherMembers::new(json, &KNOWN),
+        })
+    }
+}
+
+deserialize_from_json!(ToolResult);
+
+impl Serialize for ToolResult {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        map.serialize_entry("content", &self.content)?;
+        if let Some(structured) = &self.structured {
+            map.serialize_entry("structuredContent", structured)?;
+        }
+        if let Some(is_error) = self.is_error {
+            map.serialize_entry("isError", &is_error)?;
+        }
+        self.others.finish(map)
+    }
+}
+
+impl PartialEq for ToolResult {
+    fn eq(&self, other: &Self) -> bool {
+        same_json(self, other)
     }
 }
 
 impl Shaped for ToolResult {
-    fn shape(self, revision: Revision) -> Object {
-        let structured = self
-            .structured_content
-            .filter(|v| revision.has_structured(v.is_object()));
-        let members = [
-            ("content", Some(shape_all(self.content, revision))),
-            ("structuredContent", structured),
-            ("isError", self.is_error.map(Value::from)),
-            ("_meta", self.meta.map(Value::from)),
-        ];
-        members
-            .into_iter()
-            .filter_map(|(k, v)| Some((k.to_owned(), v?)))
-            .collect()
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        let structured = self.structured_json();
+        let is_carried = structured.is_some_and(|json| revision.has_structured(json.is_object()));
+        let as_text = structured
+            .filter(|_| !is_carried && self.content.iter().all(|block| block.kind() != "text"))
+            .map(|json| Content::text(json.text()));
+        out.list("content", self.content.iter().chain(&as_text), revision)?;
+        if let Some(json) = structured.filter(|_| is_carried) {
+            out.member("structuredContent", &json.to_json_unchecked())?;
+        }
+        if let Some(is_error) = self.is_error {
+            out.member("isError", &is_error)?;
+        }
+        self.others.write(out)
+    }
+
+    fn result_meta(&self) -> Option<Raw<'_>> {
+        self.others.meta()
     }
 }
 
@@ -148,13 +260,27 @@ impl PromptMessage {
     }
 }
 
+impl FromJson for PromptMessage {
+    fn from_json(json: JsonText, departures: &mut Departures) -> Result<Self, String> {
+        let [role, content] = json.raw().get_many(["role", "content"]).map_err(describe)?;
+        let role = match role.and_then(|role| role.as_str()) {
+            Some(role) if role == "user" => Role::User,
+            Some(role) if role == "assistant" => Role::Assistant,
+            _ => return Err("`role` is neither \"user\" nor \"assistant\"".into()),
+        };
+        let content = json.part(content.ok_or("missing field `content`")?);
+        Ok(Self::new(role, Content::from_json(content, departures)?))
+    }
+}
+
 impl Shaped for PromptMessage {
-    fn shape(self, revision: Revision) -> Object {
-        let role = serde_json::json!(self.role);
-        object([
-            ("role", role),
-            ("content", self.content.shape(revision).into()),
-        ])
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        out.member("role", &self.role)?;
+        self.content.write_object(revision, out.key("content"))
     }
 }
 
@@ -167,19 +293,19 @@ impl Shaped for PromptMessage {
 /// let prompt = PromptResult::new([message]).with_description("A greeting");
 /// assert_eq!((prompt.description(), prompt.messages().len()), (Some("A greeting"), 1));
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct PromptResult {
-    #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
     messages: Vec<PromptMessage>,
+    others: OtherMembers,
 }
 
 impl PromptResult {
     /// A prompt made of these messages.
     pub fn new(messages: impl IntoIterator<Item = PromptMessage>) -> Self {
         Self {
-            description: None,
             messages: messages.into_iter().collect(),
+            ..Self::default()
         }
     }
 
@@ -199,25 +325,82 @@ impl PromptResult {
     pub fn messages(&self) -> &[PromptMessage] {
         &self.messages
     }
+
+    /// Any member of a result that was received, by its name on the wire, such as `_meta`.
+    pub fn get(&self, member: &str) -> Option<&Value> {
+        self.others.tree(&[member])
+    }
+}
+
+impl FromJson for PromptResult {
+    fn from_json(json: JsonText, departures: &mut Departures) -> Result<Self, String> {
+        const KNOWN: [&str; 3] = ["description", "messages", "resultType"];
+        let [description, list, result_type] = json.raw().get_many(KNOWN).map_err(describe)?;
+        require_complete(result_type)?;
+        let mut messages = Vec::new();
+        read_list(&json, ("messages", list), &mut messages, departures)?;
+        let description = description.map_or(Ok(None), decode_lossy);
+        Ok(Self {
+            description: description.map_err(|error| format!("description: {error}"))?,
+            messages,
+            others: OtherMembers::new(json, &KNOWN),
+        })
+    }
+}
+
+deserialize_from_json!(PromptResult);
+
+impl Serialize for PromptResult {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        if let Some(description) = &self.description {
+            map.serialize_entry("description", description)?;
+        }
+        map.serialize_entry("messages", &self.messages)?;
+        self.others.finish(map)
+    }
+}
+
+impl PartialEq for PromptResult {
+    fn eq(&self, other: &Self) -> bool {
+        same_json(self, other)
+    }
 }
 
 impl Shaped for PromptResult {
-    fn shape(self, revision: Revision) -> Object {
-        let mut result = object([("messages", shape_all(self.messages, revision))]);
-        result.extend(
-            self.description
-                .map(|text| ("description".into(), text.into())),
-        );
-        result
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        if let Some(description) = &self.description {
+            out.member("description", description)?;
+        }
+        out.list("messages", &self.messages, revision)?;
+        self.others.write(out)
+    }
+
+    fn result_meta(&self) -> Option<Raw<'_>> {
+        self.others.meta()
     }
 }
 
-impl Shaped for Vec<ResourceContents> {
-    fn shape(self, revision: Revision) -> Object {
-        object([("contents", shape_all(self, revision))])
+/// The result of `resources/read`.
+impl FromJson for Vec<ResourceContents> {
+    fn from_json(json: JsonText, departures: &mut Departures) -> Result<Self, String> {
+        let mut contents = Vec::new();
+        let list = json.raw().get("contents").map_err(describe)?;
+        read_list(&json, ("contents", list), &mut contents, departures)?;
+        Ok(contents)
     }
 }
 
-fn shape_all(items: Vec<impl Shaped>, revision: Revision) -> Value {
-    items.into_iter().map(|item| item.shape(revision)).collect()
+impl Shaped for [ResourceContents] {
+    fn write_members(
+        &self,
+        revision: Revision,
+        out: &mut ObjectWriter<'_>,
+    ) -> Result<(), EncodeError> {
+        out.list("contents", self, revision)
+    }
 }

@@ -61,6 +61,11 @@ pub enum Problem {
 }
 
 impl Problem {
+    /// Whether the line is not JSON at all.
+    pub(crate) fn is_syntax(self) -> bool {
+        self == Self::CutOff || matches!(self, Self::Invalid(cause) if cause.is_syntax())
+    }
+
     /// The problem of a line that did not parse.
     #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     pub fn of_line(line: &Line<'_>, invalid: &Invalid<'_>) -> Self {

@@ -9,3 +9,8 @@ pub use crate::decode::Decoder;
 pub use crate::handler::shield;
 pub use crate::log::write as log;
 pub use crate::reader::{Dropped, Item, Line, LineReader, Refusal, Refused};
+
+/// The rules for bad lines, pausing and ending.
+pub mod rules {
+    pub use crate::rules::*;
+}

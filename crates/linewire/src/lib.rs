@@ -54,6 +54,7 @@ mod payload;
 mod races;
 pub mod reader;
 mod rpc_error;
+mod rules;
 mod sync;
 mod sys;
 mod wire;

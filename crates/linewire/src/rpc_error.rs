@@ -167,8 +167,7 @@ impl From<JsonError> for RpcError {
 impl From<Problem> for RpcError {
     fn from(problem: Problem) -> Self {
         let code = match problem {
-            Problem::Invalid(cause) if cause.is_syntax() => Self::PARSE_ERROR,
-            Problem::CutOff => Self::PARSE_ERROR,
+            _ if problem.is_syntax() => Self::PARSE_ERROR,
             Problem::Overloaded | Problem::Panicked => Self::INTERNAL_ERROR,
             _ => Self::INVALID_REQUEST,
         };

@@ -38,6 +38,12 @@ pub use crate::revision::Revision;
 pub use crate::server::{Context, Failure, InlineCall, IntoReply, Server, Structured, Task, Text};
 pub use crate::types::*;
 
+/// What is public only for linewire's own crates. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::schema::internal::*;
+}
+
 /// Locks past a panic: no lock here guards a change that a panic could leave half made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

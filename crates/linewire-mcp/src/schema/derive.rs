@@ -89,7 +89,9 @@ fn fits_inlined<'a>(
     };
     *room = left;
     open.push(schema);
-    let mut targets = references(schema).into_iter().filter_map(|r| resolve(root, r));
+    let mut targets = references(schema)
+        .into_iter()
+        .filter_map(|r| resolve(root, r));
     let fits = targets.all(|target| fits_inlined(root, target, open, room));
     open.pop();
     fits

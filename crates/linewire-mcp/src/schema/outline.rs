@@ -131,7 +131,9 @@ impl Outline {
             let Node { all, any, .. } = &self.nodes[id];
             let groups = Vec::from_iter(all.iter().map(|&id| vec![id]).chain(any.clone()));
             for group in groups {
-                let types = group.iter().map(|&id| self.narrow_types(id, seen, depth + 1));
+                let types = group
+                    .iter()
+                    .map(|&id| self.narrow_types(id, seen, depth + 1));
                 let types = types.fold(Types::NONE, |either, types| either | types);
                 self.nodes[id].types = self.nodes[id].types & types;
             }
@@ -269,8 +271,10 @@ impl<'a> Reader<'a> {
         if !choices.is_empty() || *schema == false {
             types = types & (choices.iter()).fold(Types::NONE, |all, c| all | Types::of_value(c));
         }
-        let mut required: std::collections::BTreeSet<_> =
-            list(schema.get("required")).iter().filter_map(Value::as_str).collect();
+        let mut required: std::collections::BTreeSet<_> = list(schema.get("required"))
+            .iter()
+            .filter_map(Value::as_str)
+            .collect();
         let mut properties = Vec::from_iter(named("properties").map(|(name, inner)| Property {
             name: name.as_str().into(),
             node: self.id(inner),
@@ -283,7 +287,9 @@ impl<'a> Reader<'a> {
             false => ("prefixItems", "items"),
         };
         let additional = schema.get("additionalProperties");
-        let additional = additional.or(schema.get("unevaluatedProperties").filter(|s| s.is_object()));
+        let additional = additional.or(schema
+            .get("unevaluatedProperties")
+            .filter(|s| s.is_object()));
         let target = resolve(self.root, &schema["$ref"]);
         Node {
             types,
@@ -316,18 +322,21 @@ fn keyword_beyond_plain<'a>(schema: &'a Value, root: &Value) -> Option<&'a str> 
     let is_plain = |keyword: &str, value: &Value| match (keyword, value) {
         ("type", _) => Types::named(value).is_some(),
         ("properties", Value::Object(all)) => all.len() <= MAX_PLAIN_PROPERTIES,
-        ("required", Value::Array(names)) => (names.iter())
-            .all(|name| name.as_str().is_some_and(|n| schema["properties"].get(n).is_some())),
+        ("required", Value::Array(names)) => (names.iter()).all(|name| {
+            name.as_str()
+                .is_some_and(|n| schema["properties"].get(n).is_some())
+        }),
         ("items" | "additionalProperties", _) => !value.is_array(),
         ("enum", Value::Array(choices)) => {
             !choices.is_empty() && choices.iter().all(|c| c.is_string() || c.is_null())
         }
-        ("minimum" | "maximum", Value::Number(_)) => {
-            FORMATS.iter().any(|format| range_of(format) == range(schema))
-        }
+        ("minimum" | "maximum", Value::Number(_)) => FORMATS
+            .iter()
+            .any(|format| range_of(format) == range(schema)),
         ("$ref", _) => stands_alone() && resolve(root, value).is_some(),
         ("anyOf", Value::Array(branches)) => {
-            let is_null = |s: &Value| s["type"] == "null" && s.as_object().map(|s| s.len()) == Some(1);
+            let is_null =
+                |s: &Value| s["type"] == "null" && s.as_object().map(|s| s.len()) == Some(1);
             stands_alone() && matches!(&branches[..], [_, last] if is_null(last))
         }
         // These dialects agree on the keywords above.
@@ -339,6 +348,8 @@ fn keyword_beyond_plain<'a>(schema: &'a Value, root: &Value) -> Option<&'a str> 
         ),
         _ => is_annotation(keyword),
     };
-    let beyond = keywords.iter().find(|(keyword, value)| !is_plain(keyword, value));
+    let beyond = keywords
+        .iter()
+        .find(|(keyword, value)| !is_plain(keyword, value));
     beyond.map(|(keyword, _)| keyword.as_str())
 }

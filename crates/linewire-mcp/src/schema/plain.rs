@@ -28,7 +28,8 @@ fn check_node(
     depth: usize,
 ) -> Result<(), Violation> {
     let found = Types::of_text(value);
-    let Some((allowed, node)) = id.and_then(|id| Some((outline.nodes[id].types, outline.follow(id)?)))
+    let Some((allowed, node)) =
+        id.and_then(|id| Some((outline.nodes[id].types, outline.follow(id)?)))
     else {
         if found == Types::OBJECT || found == Types::ARRAY {
             value.validate()?;
@@ -41,9 +42,13 @@ fn check_node(
     match found {
         Types::OBJECT | Types::ARRAY if depth >= MAX_DEPTH => Err(Violation::too_deep()),
         Types::OBJECT => check_members(outline, node, value, depth),
-        Types::ARRAY => value.elements().enumerate().try_for_each(|(index, element)| {
-            check_node(outline, node.items, element?, depth + 1).map_err(|v| v.in_element(index))
-        }),
+        Types::ARRAY => value
+            .elements()
+            .enumerate()
+            .try_for_each(|(index, element)| {
+                check_node(outline, node.items, element?, depth + 1)
+                    .map_err(|v| v.in_element(index))
+            }),
         Types::STRING if !node.choices.is_empty() => check_choice(&node.choices, value),
         Types::INTEGER | Types::NUMBER => check_range(&node.range, value.text()),
         _ => Ok(()),
@@ -65,7 +70,10 @@ fn check_members(
                 seen |= 1 << index;
                 Some(node.properties[index].node)
             }
-            None if node.additional.is_some_and(|id| outline.nodes[id].types == Types::NONE) => {
+            None if node
+                .additional
+                .is_some_and(|id| outline.nodes[id].types == Types::NONE) =>
+            {
                 return Err(Violation::unknown(key.chars()));
             }
             None => node.additional,
@@ -86,7 +94,10 @@ pub(super) fn wrong_type(found: Types, allowed: Types) -> Violation {
 
 fn check_choice(choices: &[Value], value: Raw<'_>) -> Result<(), Violation> {
     let mut names = choices.iter().filter_map(Value::as_str);
-    if value.as_str().is_some_and(|string| names.any(|name| string == name)) {
+    if value
+        .as_str()
+        .is_some_and(|string| names.any(|name| string == name))
+    {
         return Ok(());
     }
     Err(not_among(choices))

@@ -44,7 +44,11 @@ fn as_arguments(mut schema: Value) -> Option<Object> {
         (schema["type"] == "null").then(Fields::default)
     })?;
     let root = schema.as_object_mut()?;
-    if COMBINATORS.iter().chain(&["$ref"]).any(|k| root.contains_key(*k)) {
+    if COMBINATORS
+        .iter()
+        .chain(&["$ref"])
+        .any(|k| root.contains_key(*k))
+    {
         root.retain(|keyword, _| is_annotation(keyword));
         fields.write_to(root);
         drop_unused_definitions(&mut schema);
@@ -129,7 +133,11 @@ fn respell(schema: &mut Object) {
     }
     change_subschemas(schema, |keyword, inner| {
         if is_refused_boolean(keyword, inner) {
-            *inner = if *inner == true { json!({}) } else { json!({"not": {}}) };
+            *inner = if *inner == true {
+                json!({})
+            } else {
+                json!({"not": {}})
+            };
         }
     });
 }
@@ -139,7 +147,10 @@ fn has_number_format(schema: &Object) -> bool {
     let is_number = |types| types & Types::NUMBER != Types::NONE;
     let format = schema.get("format").and_then(Value::as_str);
     format.is_some_and(|format| FORMATS.contains(&format))
-        && schema.get("type").and_then(Types::named).is_none_or(is_number)
+        && schema
+            .get("type")
+            .and_then(Types::named)
+            .is_none_or(is_number)
 }
 
 fn lacks_items(schema: &Object) -> bool {
@@ -188,12 +199,18 @@ fn any_of(schemas: Vec<Value>) -> Value {
             _ => std::slice::from_ref(&schema),
         };
         for branch in branches {
-            if !distinct.iter().any(|d| without_notes(d) == without_notes(branch)) {
+            if !distinct
+                .iter()
+                .any(|d| without_notes(d) == without_notes(branch))
+            {
                 distinct.push(branch.clone());
             }
         }
     }
-    match (distinct.len(), distinct.iter().map(string_choices).collect()) {
+    match (
+        distinct.len(),
+        distinct.iter().map(string_choices).collect(),
+    ) {
         (0, _) => json!({}),
         (1, _) => distinct.remove(0),
         (_, Some::<Vec<_>>(strings)) => {
@@ -234,7 +251,10 @@ impl Fields {
             is_for_others && *inner != false
         };
         let mut fields = Self {
-            properties: schema["properties"].as_object().cloned().unwrap_or_default(),
+            properties: schema["properties"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
             required: list(schema.get("required")).to_vec(),
             others: (subschemas(schema).into_iter())
                 .filter(|(keyword, _, inner)| holds_map_values(keyword, inner))
@@ -276,7 +296,9 @@ impl Fields {
             required: all().next()?.required.clone(),
             ..Self::default()
         };
-        merged.required.retain(|name| all().all(|v| v.required.contains(name)));
+        merged
+            .required
+            .retain(|name| all().all(|v| v.required.contains(name)));
         for name in all().flat_map(|variant| variant.properties.keys()) {
             let schemas = all().flat_map(|variant| match variant.properties.get(name) {
                 Some(schema) => std::slice::from_ref(schema),
@@ -296,7 +318,10 @@ impl Fields {
     /// A line such as "- `shape` = "circle", `radius`, optionally `colour`: A round one."
     fn note(&self, comment: Option<&str>) -> Option<String> {
         let mut names = Vec::from_iter(self.properties.iter().map(|(name, schema)| {
-            match (string_choices(schema), self.required.iter().any(|r| r == name)) {
+            match (
+                string_choices(schema),
+                self.required.iter().any(|r| r == name),
+            ) {
                 (Some([tag]), true) => (0, format!("`{name}` = {tag}")),
                 (_, true) => (1, format!("`{name}`")),
                 (_, false) => (2, format!("optionally `{name}`")),
@@ -317,7 +342,8 @@ impl Fields {
             schema.insert("additionalProperties".into(), any_of(self.others));
         }
         if !self.notes.is_empty() {
-            self.notes.insert(0, "The fields go together as follows.".into());
+            self.notes
+                .insert(0, "The fields go together as follows.".into());
             describe(schema, &self.notes);
         }
     }
@@ -340,24 +366,41 @@ pub fn portability_problems(input_schema: &Value) -> Vec<Violation> {
         let problems = [
             (is_boolean, "a boolean in place of a schema"),
             (schema["type"].is_array(), "a list as `type`"),
-            (list(schema.get("enum")).contains(&Value::Null), "null inside `enum`"),
-            (schema.as_object().is_some_and(lacks_items), "an array without `items`"),
+            (
+                list(schema.get("enum")).contains(&Value::Null),
+                "null inside `enum`",
+            ),
+            (
+                schema.as_object().is_some_and(lacks_items),
+                "an array without `items`",
+            ),
             (
                 !constants.is_empty() && constants.iter().all(|c| string_choices(c).is_some()),
                 "a `oneOf` of constants in place of `enum`",
             ),
             (
-                schema["format"].as_str().is_some_and(|f| f.starts_with("uint")),
+                schema["format"]
+                    .as_str()
+                    .is_some_and(|f| f.starts_with("uint")),
                 "a Rust number type as `format`",
             ),
         ];
-        found.extend(problems.iter().filter(|(is, _)| *is).map(|(_, rule)| Violation {
-            path: path.clone(),
-            rule: (*rule).into(),
-        }));
+        found.extend(
+            problems
+                .iter()
+                .filter(|(is, _)| *is)
+                .map(|(_, rule)| Violation {
+                    path: path.clone(),
+                    rule: (*rule).into(),
+                }),
+        );
         for (keyword, name, inner) in subschemas(schema).into_iter().rev() {
             let step = name.map(|name| format!("/{}", name.replace('~', "~0").replace('/', "~1")));
-            waiting.push((format!("{path}/{keyword}{}", step.unwrap_or_default()), keyword, inner));
+            waiting.push((
+                format!("{path}/{keyword}{}", step.unwrap_or_default()),
+                keyword,
+                inner,
+            ));
         }
     }
     found

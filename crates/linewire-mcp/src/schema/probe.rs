@@ -72,7 +72,9 @@ enum Reason {
     WrongType,
     /// serde's error names the unknown variant and each one that it knows, all in backticks. It
     /// knows more than are listed if one has an alias or is left out of the schema.
-    UnknownVariant { listed: usize },
+    UnknownVariant {
+        listed: usize,
+    },
 }
 
 struct Sampler<'a> {
@@ -101,11 +103,15 @@ impl Sampler<'_> {
         } else if types.contains(Types::OBJECT) {
             self.object(node, pointer)
         } else if types.contains(Types::ARRAY) {
-            let element = node.items.and_then(|id| self.value(id, &format!("{pointer}/0")));
+            let element = node
+                .items
+                .and_then(|id| self.value(id, &format!("{pointer}/0")));
             Some(element.into_iter().collect())
         } else {
             let scalars = [json!(1), json!(true), Value::Null];
-            scalars.into_iter().find(|value| types.contains(Types::of_value(value)))
+            scalars
+                .into_iter()
+                .find(|value| types.contains(Types::of_value(value)))
         };
         self.open.pop();
         let Some(sample) = sample else {
@@ -136,7 +142,8 @@ impl Sampler<'_> {
     }
 
     fn object(&mut self, node: &Node, pointer: &str) -> Option<Value> {
-        let inner = |name: &str| format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
+        let inner =
+            |name: &str| format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
         let mut members = serde_json::Map::new();
         for property in &node.properties {
             match self.value(property.node, &inner(&property.name)) {

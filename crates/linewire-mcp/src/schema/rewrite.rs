@@ -162,7 +162,8 @@ impl Rewriter<'_> {
                 .map_err(|violation| violation.in_member(key.chars()))?;
         }
         self.out.push('}');
-        keys.first_repeated(object).map_or(Ok(()), |key| Err(Violation::repeated(key.chars())))
+        keys.first_repeated(object)
+            .map_or(Ok(()), |key| Err(Violation::repeated(key.chars())))
     }
 }
 
@@ -199,7 +200,9 @@ fn may_describe(outline: &Outline, node: &Node, object: Raw<'_>) -> bool {
         let Ok(Some(value)) = object.get(name) else {
             return false;
         };
-        let tags = node.property(name).map(|p| &outline.nodes[p.node].choices[..]);
+        let tags = node
+            .property(name)
+            .map(|p| &outline.nodes[p.node].choices[..]);
         match (tags, value.as_str()) {
             (Some([tag]), Some(given)) => tag.as_str().is_none_or(|tag| given == tag),
             _ => true,

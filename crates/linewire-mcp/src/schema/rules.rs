@@ -163,7 +163,9 @@ impl InputRules {
         // where it knows the field. Inside a flattened struct it does not.
         let names_the_field = |error: &DecodeError| error.to_string().starts_with(&violation.path);
         let error = self.type_enforces().then(decode).and_then(Result::err);
-        Err(error.filter(names_the_field).map_or_else(|| violation.clone().into(), Into::into))
+        Err(error
+            .filter(names_the_field)
+            .map_or_else(|| violation.clone().into(), Into::into))
     }
 
     fn text_to_decode<'a>(&self, mended: Option<&'a str>, arguments: Raw<'a>) -> Raw<'a> {
@@ -173,7 +175,11 @@ impl InputRules {
 }
 
 fn quoted(lenient: bool) -> Quoted {
-    if lenient { Quoted::Anything } else { Quoted::Nothing }
+    if lenient {
+        Quoted::Anything
+    } else {
+        Quoted::Nothing
+    }
 }
 
 fn replaced<'a>(text: Option<&'a str>, original: Raw<'a>) -> Raw<'a> {
@@ -238,8 +244,19 @@ impl OutputRules {
 /// Whether a value of the Rust type that has this schema could break it.
 fn says_more_than_structure(schema: &Value) -> bool {
     let is_structure = |keyword: &str, value: &Value| match keyword {
-        "type" | "properties" | "required" | "additionalProperties" | "unevaluatedProperties"
-        | "items" | "prefixItems" | "enum" | "const" | "$ref" | "allOf" | "anyOf" | "oneOf" => true,
+        "type"
+        | "properties"
+        | "required"
+        | "additionalProperties"
+        | "unevaluatedProperties"
+        | "items"
+        | "prefixItems"
+        | "enum"
+        | "const"
+        | "$ref"
+        | "allOf"
+        | "anyOf"
+        | "oneOf" => true,
         "minItems" | "maxItems" => {
             let elements = list(schema.get("prefixItems"));
             !elements.is_empty() && *value == elements.len()
@@ -252,7 +269,9 @@ fn says_more_than_structure(schema: &Value) -> bool {
     };
     let mut keywords = schema.as_object().into_iter().flatten();
     !keywords.all(|(keyword, value)| is_structure(keyword, value))
-        || subschemas(schema).iter().any(|(.., inner)| says_more_than_structure(inner))
+        || subschemas(schema)
+            .iter()
+            .any(|(.., inner)| says_more_than_structure(inner))
 }
 
 /// Checks text against one schema, by the plain walk if that is enough and else by the validator.

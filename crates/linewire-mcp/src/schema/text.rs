@@ -34,7 +34,11 @@ impl Budget {
 
     fn spend<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
         self.text.set(self.text.get().saturating_sub(text.len()));
-        if self.text.get() == 0 { "".into() } else { text }
+        if self.text.get() == 0 {
+            "".into()
+        } else {
+            text
+        }
     }
 }
 
@@ -282,8 +286,9 @@ fn are_equal(a: Raw<'_>, b: Raw<'_>) -> bool {
 fn hash(hasher: &RandomState, value: Raw<'_>) -> u64 {
     match Types::of_text(value) {
         Types::STRING => hasher.hash_one(value.as_str().map(unescape)),
-        Types::ARRAY => (value.elements().flatten())
-            .fold(0, |before, element| hasher.hash_one((before, hash(hasher, element)))),
+        Types::ARRAY => (value.elements().flatten()).fold(0, |before, element| {
+            hasher.hash_one((before, hash(hasher, element)))
+        }),
         Types::OBJECT => (value.members().flatten())
             .map(|(key, value)| hasher.hash_one((unescape(key), hash(hasher, value))))
             .fold(1, u64::wrapping_add),

@@ -112,9 +112,10 @@ fn explain(error: &ValidationError<'_>) -> Violation {
             Violation::unknown(unexpected.iter().take(1).flat_map(|name| name.chars()))
         }
         Kind::Enum { options } => not_among(options.as_array().map_or(&[], Vec::as_slice)),
-        Kind::PropertyNames { error } => {
-            Violation::new(format_args!("{} (propertyNames)", error.masked_with("a key")))
-        }
+        Kind::PropertyNames { error } => Violation::new(format_args!(
+            "{} (propertyNames)",
+            error.masked_with("a key")
+        )),
         kind => Violation::new(format_args!(
             "{} ({})",
             error.masked_with("the value"),
@@ -149,10 +150,19 @@ fn explain_branches(
     let is_for_another_type = |errors: &[ValidationError<'_>]| {
         (errors.iter()).any(|e| matches!(e.kind(), Kind::Type { .. }) && depth(e) == level)
     };
-    let candidates = || branches.iter().filter(|errors| !is_for_another_type(errors));
+    let candidates = || {
+        branches
+            .iter()
+            .filter(|errors| !is_for_another_type(errors))
+    };
     let best = candidates()
         .filter(|errors| errors.iter().all(|error| tag_of(error).is_none()))
-        .min_by_key(|errors| (errors.iter().filter(|e| depth(e) == level).count(), errors.len()));
+        .min_by_key(|errors| {
+            (
+                errors.iter().filter(|e| depth(e) == level).count(),
+                errors.len(),
+            )
+        });
     if let Some(errors) = best {
         return errors.first().map(explain);
     }

@@ -36,7 +36,9 @@ fn prompt<A: DeserializeOwned + JsonSchema + Debug>(text: &str) -> String {
 /// Each line holds arguments, ` => `, and parts of the outcome with ` … ` between them.
 #[track_caller]
 fn expect(run: impl Fn(&str) -> String, table: &str) {
-    let rows = table.lines().filter_map(|line| line.trim().split_once(" => "));
+    let rows = table
+        .lines()
+        .filter_map(|line| line.trim().split_once(" => "));
     let wrong = Vec::from_iter(rows.filter_map(|(arguments, expected)| {
         let found = run(arguments);
         let agrees = found.starts_with('!') == expected.starts_with('!')
@@ -180,7 +182,7 @@ fn a_tool_without_arguments_still_needs_well_formed_ones() {
         {"a":[1]} => ()
         { not json } => malformed
         {"a":[tru]} => malformed
-        7 => ! expected object
+        7 => ! … expected object
         "#,
     );
 }
@@ -206,7 +208,7 @@ fn a_written_schema_is_enforced_in_its_own_dialect() {
         {"pair":[1,"2",3]} => ! pair:
         {"word":"x"} => ! word: … pattern
         {"word":"y","w\u006frd":"x"} => ! duplicate field `word`
-        {"a":1} => ! `b`
+        {"a":1} => ! missing field `b`
         "#,
     );
 }
@@ -251,10 +253,13 @@ fn prompt_arguments_are_read_from_text() {
         {"x":"4","scale":"1e39"} => ! scale:
         {"x":"4","x":"5"} => ! duplicate field `x`
         {"x":"4","note":"","note":"b"} => ! duplicate field `note`
-        {"x":"4","note":"\ud800"} => ! surrogate
+        {"x":"4","note":"\ud800"} => ! note: … surrogate
         "#,
     );
-    expect(prompt::<BTreeMap<String, String>>, r#"{"a":""} => {"a": ""}"#);
+    expect(
+        prompt::<BTreeMap<String, String>>,
+        r#"{"a":""} => {"a": ""}"#,
+    );
     expect(prompt::<Value>, r#"{"a":"1"} => String("1")"#);
     expect(prompt::<()>, r#"{"a":"1"} => ()"#);
 }
@@ -281,7 +286,11 @@ fn checking_takes_memory_in_proportion_to_the_text() {
     let list = json!({"type": "array", "items": {"items": {"type": "integer", "maximum": 5}}});
     let schema = json!({"properties": {"rows": {"anyOf": [list, {"uniqueItems": true}]}}});
     let rules = InputRules::written(&schema).unwrap();
-    for (text, is_valid) in [(rows("[0]"), true), (rows("[0.0]"), true), (rows("[9]"), false)] {
+    for (text, is_valid) in [
+        (rows("[0]"), true),
+        (rows("[0.0]"), true),
+        (rows("[9]"), false),
+    ] {
         let used = allocation_counter::measure(|| {
             assert_eq!(rules.mend(raw(&text), true).is_ok(), is_valid);
         });

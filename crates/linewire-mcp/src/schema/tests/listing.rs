@@ -18,8 +18,13 @@ fn listed<T: JsonSchema>() -> Value {
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Shape {
     /// A round one.
-    Circle { size: f64, label: Option<String> },
-    Text { size: String },
+    Circle {
+        size: f64,
+        label: Option<String>,
+    },
+    Text {
+        size: String,
+    },
     Point,
 }
 
@@ -120,7 +125,10 @@ fn arrays_have_items_and_no_schema_is_a_boolean() {
     let either = json!({"anyOf": [{"type": "integer"}, {"type": "string"}]});
     assert_eq!(properties["pair"]["items"], either);
     assert_eq!(properties["none"]["items"], json!({}));
-    assert_eq!(properties["map"]["additionalProperties"]["items"], json!({}));
+    assert_eq!(
+        properties["map"]["additionalProperties"]["items"],
+        json!({})
+    );
     assert_eq!(properties["span"]["format"], "interval");
 }
 
@@ -160,7 +168,11 @@ fn what_hosts_refuse_is_found_with_its_place() {
         "d": {"enum": [null]},
         "e": {"oneOf": [{"const": "x"}]},
     }}]});
-    let found = Vec::from_iter(portability_problems(&schema).iter().map(ToString::to_string));
+    let found = Vec::from_iter(
+        portability_problems(&schema)
+            .iter()
+            .map(ToString::to_string),
+    );
     assert_eq!(
         found,
         [
@@ -177,7 +189,10 @@ fn what_hosts_refuse_is_found_with_its_place() {
 
 #[test]
 fn a_property_is_typed_through_every_kind_of_indirection() {
-    let (string, pin) = (json!({"type": "string"}), |s| json!({"properties": {"pin": s}}));
+    let (string, pin) = (
+        json!({"type": "string"}),
+        |s| json!({"properties": {"pin": s}}),
+    );
     let mut circular = vec![json!({"$ref": "#"}); 5000];
     circular.push(pin(string.clone()));
     for schema in [

@@ -2,10 +2,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use linewire::{Kernel, Payload, Raw};
 use proptest::collection::{btree_map, btree_set, vec};
+use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use proptest::option;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -107,7 +107,9 @@ fn record() -> BoxedStrategy<Record> {
     });
     let leaf = leaf.boxed();
     let parent = (leaf.clone(), vec(leaf, 0..2));
-    parent.prop_map(|(parent, children)| Record { children, ..parent }).boxed()
+    parent
+        .prop_map(|(parent, children)| Record { children, ..parent })
+        .boxed()
 }
 
 fn internal() -> BoxedStrategy<Internal> {
@@ -160,7 +162,10 @@ where
 {
     let listed = Value::from(input_schema::<T>());
     assert_eq!(portability_problems(&listed), []);
-    let (input, output) = (independent(listed.clone()), independent(output_schema::<T>()));
+    let (input, output) = (
+        independent(listed.clone()),
+        independent(output_schema::<T>()),
+    );
     let rules = InputRules::derived::<T>().unwrap();
     for_all(100, values, |value| {
         let json = serde_json::to_value(&value).unwrap();
@@ -199,7 +204,9 @@ fn schemas(leaves: Value) -> impl Strategy<Value = Value> {
     select(leaves.as_array().unwrap().clone()).prop_recursive(3, 8, 3, |inner| {
         prop_oneof![
             inner.clone().prop_map(|items| json!({"items": items})),
-            inner.clone().prop_map(|some| json!({"anyOf": [some, {"type": "null"}]})),
+            inner
+                .clone()
+                .prop_map(|some| json!({"anyOf": [some, {"type": "null"}]})),
             (inner.clone(), inner, any::<bool>()).prop_map(|(a, others, is_required)| json!({
                 "properties": {"a": a, "b": {"$ref": "#"}},
                 "required": if is_required { vec!["a"] } else { vec![] },
@@ -215,15 +222,20 @@ fn the_plain_walk_agrees_with_an_independent_validator() {
         true, false, {"type": "string"}, {"type": ["number", "array"]}, {"enum": ["a", "é\n", null]},
         {"type": "integer", "minimum": 0, "maximum": 255}, {"minimum": 0}, {"type": "object"},
     ]);
-    for_all(100, (schemas(leaves), vec(values(), 20)), |(schema, values)| {
-        let outline = Outline::new(&schema);
-        assert_eq!(outline.beyond_plain, None);
-        let is_valid = independent(schema);
-        for value in values {
-            let verdict = plain::check(&outline, Raw::new(&value.to_string(), Kernel::detect()));
-            assert_eq!(verdict.is_ok(), is_valid(&value), "{value}");
-        }
-    });
+    for_all(
+        100,
+        (schemas(leaves), vec(values(), 20)),
+        |(schema, values)| {
+            let outline = Outline::new(&schema);
+            assert_eq!(outline.beyond_plain, None);
+            let is_valid = independent(schema);
+            for value in values {
+                let verdict =
+                    plain::check(&outline, Raw::new(&value.to_string(), Kernel::detect()));
+                assert_eq!(verdict.is_ok(), is_valid(&value), "{value}");
+            }
+        },
+    );
 }
 
 #[test]
@@ -234,12 +246,16 @@ fn validating_text_agrees_with_an_independent_validator() {
         {"propertyNames": {"maxLength": 1}}, {"maxProperties": 1}, {"contains": {"type": "integer"}},
         {"patternProperties": {"^a": true}, "unevaluatedProperties": false}, {"minItems": 1},
     ]);
-    for_all(100, (schemas(leaves), vec(values(), 20)), |(schema, values)| {
-        let validator = Validator::new(&schema).unwrap();
-        let is_valid = independent(schema);
-        for value in values {
-            let verdict = validator.check(&format!("{value:#}"));
-            assert_eq!(verdict.is_ok(), is_valid(&value), "{value}");
-        }
-    });
+    for_all(
+        100,
+        (schemas(leaves), vec(values(), 20)),
+        |(schema, values)| {
+            let validator = Validator::new(&schema).unwrap();
+            let is_valid = independent(schema);
+            for value in values {
+                let verdict = validator.check(&format!("{value:#}"));
+                assert_eq!(verdict.is_ok(), is_valid(&value), "{value}");
+            }
+        },
+    );
 }

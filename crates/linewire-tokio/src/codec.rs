@@ -3,10 +3,11 @@
 use std::io;
 
 use bytes::{Buf, Bytes, BytesMut};
+use linewire::internal::rules::LINE_LIMIT;
 use linewire_core::{Encoder, Frame, Parser};
 use serde::Serialize;
 
-use crate::inbound::{BadLine, DEFAULT_LINE_LIMIT, Inbound, Step};
+use crate::inbound::{BadLine, Inbound, Step};
 use crate::sink::put_line;
 
 /// A codec for newline-delimited JSON-RPC.
@@ -68,7 +69,7 @@ impl MessageLine {
 impl Codec {
     /// A codec with the defaults. Change them before it decodes anything.
     pub fn new() -> Self {
-        Self::with(Parser::default(), DEFAULT_LINE_LIMIT)
+        Self::with(Parser::default(), LINE_LIMIT)
     }
 
     /// The longest line that is read, in bytes. Default: 64 MiB.

@@ -2,12 +2,10 @@
 
 use std::fmt;
 
-use linewire::reader::{Item, Line, LineReader};
+use linewire::internal::rules::RING_SIZE;
+use linewire::internal::{Item, Line, LineReader};
 use linewire::{Diagnostic, Problem};
 use linewire_core::{Frame, Id, Intent, Parser};
-
-pub(crate) const DEFAULT_LINE_LIMIT: usize = 64 << 20;
-const RING_SIZE: usize = 64 << 10;
 
 /// A line that is no message. The lines after it are not affected.
 #[derive(Clone, Debug)]
@@ -105,6 +103,7 @@ impl Inbound {
                     .expect("a line is refused before it is dropped");
                 Step::Dropped(BadLine::new(diagnostic, line.intent(), line.id()))
             }
+            #[allow(unreachable_patterns)]
             _ => unreachable!("this release has no other item"),
         })
     }

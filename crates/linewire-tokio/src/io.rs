@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use linewire::{Wire, WireReader, WireWriter};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::readiness::Readiness;
+use crate::readiness::Registered;
 
 /// Takes over the process's stdin and stdout, behind the guard of [`Wire::stdio`].
 ///
@@ -53,41 +53,18 @@ pub fn stdio() -> io::Result<(AsyncWireReader, AsyncWireWriter)> {
 pub fn split(wire: Wire) -> (AsyncWireReader, AsyncWireWriter) {
     let (reader, writer) = wire.split();
     (
-        AsyncWireReader {
-            reader,
-            readiness: Readiness::default(),
-        },
-        AsyncWireWriter {
-            writer: Some(writer),
-            readiness: Readiness::default(),
-        },
+        AsyncWireReader(Registered::new(reader)),
+        AsyncWireWriter(Some(Registered::new(writer))),
     )
 }
 
 /// The reading half of a wire.
 #[derive(Debug)]
-pub struct AsyncWireReader {
-    reader: WireReader,
-    readiness: Readiness,
-}
+pub struct AsyncWireReader(pub(crate) Registered<WireReader>);
 
 /// The writing half of a wire. Shutting it down, or dropping it, closes that direction.
 #[derive(Debug)]
-pub struct AsyncWireWriter {
-    writer: Option<WireWriter>,
-    readiness: Readiness,
-}
-
-impl AsyncWireReader {
-    /// Calls `read` until it does not say that it would block.
-    pub(crate) fn poll_with<T>(
-        &mut self,
-        cx: &mut Context<'_>,
-        read: impl FnMut(&mut WireReader) -> io::Result<T>,
-    ) -> Poll<io::Result<T>> {
-        self.readiness.poll(cx, &mut self.reader, read)
-    }
-}
+pub struct AsyncWireWriter(pub(crate) Option<Registered<WireWriter>>);
 
 impl AsyncRead for AsyncWireReader {
     fn poll_read(
@@ -95,7 +72,10 @@ impl AsyncRead for AsyncWireReader {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let count = ready!(self.poll_with(cx, |reader| reader.read(buffer.initialize_unfilled())))?;
+        let count = ready!(
+            self.0
+                .poll(cx, |reader| reader.read(buffer.initialize_unfilled()))
+        )?;
         buffer.advance(count);
         Poll::Ready(Ok(()))
     }
@@ -103,32 +83,27 @@ impl AsyncRead for AsyncWireReader {
 
 impl AsyncWrite for AsyncWireWriter {
     fn poll_write(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let Self { writer, readiness } = self.get_mut();
-        let writer = writer.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        readiness.poll(cx, writer, |writer| writer.write(bytes))
+        let writer = self.0.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        writer.poll(cx, |writer| writer.write(bytes))
     }
 
-    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Self {
-            writer: Some(writer),
-            readiness,
-        } = self.get_mut()
-        else {
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(writer) = &mut self.0 else {
             return Poll::Ready(Ok(()));
         };
-        let flushed = ready!(readiness.poll(cx, writer, Write::flush));
+        let flushed = ready!(writer.poll(cx, Write::flush));
         // A socket that stayed registered would wake the runtime at each of the peer's reads.
-        *readiness = Readiness::default();
+        writer.deregister();
         Poll::Ready(flushed)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let flushed = ready!(self.as_mut().poll_flush(cx));
-        self.writer = None;
+        self.0 = None;
         Poll::Ready(flushed)
     }
 }

@@ -2,13 +2,12 @@
 //!
 //! - [`Codec`] frames JSON-RPC lines for `tokio_util`, and carries on after a bad one.
 //! - [`stdio`] and [`split`] give async halves of the guarded stdio, or of any other wire.
-//! - With the feature `rmcp-3`, the module `rmcp` has transports for rmcp 3 servers and clients.
+//! - The module [`rmcp`] has transports for rmcp's servers and clients.
 
 mod codec;
 mod inbound;
 mod io;
 mod readiness;
-#[cfg(feature = "rmcp-3")]
 pub mod rmcp;
 mod sink;
 

@@ -1,11 +1,15 @@
 //! An rmcp server on linewire's stdio transport, with tools that misbehave on request.
 //!
-//! `LINE_LIMIT` in the environment sets the line limit, and `THREADS` asks for worker threads.
-//! With `HOST_SHOUT`, it is a client instead, which has its own child write that much to stderr.
+//! The argument picks the form of the transport: `rmcp-3`, which is the default, `pair` or
+//! `bytes`. `LINE_LIMIT` in the environment sets the line limit, and `THREADS` asks for worker
+//! threads. With `HOST_SHOUT`, it is a client instead, which has its own child write that much to
+//! stderr.
 
 use std::error::Error;
+use std::fs::File;
 use std::io::Write;
 use std::process::Command;
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
@@ -65,6 +69,15 @@ impl ServerHandler for Fixture {
                 }
                 String::new()
             }
+            // The files stay open until after the reply has filled the pipe.
+            "hoard" => {
+                let files = Vec::from_iter(std::iter::from_fn(|| File::open("/dev/null").ok()));
+                tokio::spawn(async {
+                    tokio::time::sleep(Duration::from_secs(60)).await;
+                    drop(files);
+                });
+                "x".repeat(bytes)
+            }
             "exit" => std::process::exit(3),
             _ => return Err(ErrorData::invalid_params("unknown tool", None)),
         };
@@ -89,10 +102,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     if let Ok(bytes) = std::env::var("HOST_SHOUT") {
         return host(bytes.parse()?);
     }
-    let mut transport = linewire_tokio::rmcp::stdio();
-    if let Ok(limit) = std::env::var("LINE_LIMIT") {
-        transport = transport.line_limit(limit.parse()?);
-    }
+    let transport = || match std::env::var("LINE_LIMIT") {
+        Ok(limit) => linewire_tokio::rmcp::stdio().line_limit(limit.parse().expect("a number")),
+        Err(_) => linewire_tokio::rmcp::stdio(),
+    };
     let mut runtime = match std::env::var_os("THREADS") {
         Some(_) => tokio::runtime::Builder::new_multi_thread(),
         None => tokio::runtime::Builder::new_current_thread(),
@@ -102,7 +115,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         .enable_all()
         .build()?
         .block_on(async {
-            Fixture.serve(transport).await?.waiting().await?;
+            let running = match std::env::args().nth(1).as_deref() {
+                Some("bytes") => Fixture.serve(linewire_tokio::stdio()?).await?,
+                Some("pair") => Fixture.serve(transport().server_pair()).await?,
+                _ => Fixture.serve(transport()).await?,
+            };
+            running.waiting().await?;
             Ok(())
         })
 }

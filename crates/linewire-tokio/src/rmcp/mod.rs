@@ -1,28 +1,25 @@
-//! Transports for rmcp 3, each of which replaces one of its own.
+//! Transports for rmcp, each of which replaces one of its own.
 //!
-//! | rmcp | Here |
-//! |---|---|
-//! | `rmcp::transport::stdio()`, `stdio_pipes()` | [`stdio()`] |
-//! | `TokioChildProcess::new(command)?` | [`ChildProcess::new(command)?`](ChildProcess::new) |
-//! | A pair of pipes, or a socket | [`WireTransport::new(wire)`](WireTransport::new) |
+//! | rmcp | Any rmcp from 1.0 | rmcp 3, with the feature `rmcp-3` |
+//! |---|---|---|
+//! | `rmcp::transport::stdio()` | [`stdio().server_pair()`](WireTransport::server_pair) | [`stdio()`] |
+//! | `TokioChildProcess::new(command)?` | [`ChildProcess::new(command)?.client_pair()`](ChildProcess::client_pair) | [`ChildProcess::new(command)?`](ChildProcess::new) |
 //!
-//! They need a runtime with I/O and time enabled, as `#[tokio::main]` gives.
+//! [`WireTransport::new`] takes other pipes, or a socket. All of them need a runtime with I/O and
+//! time enabled, as `#[tokio::main]` gives.
 
-mod answers;
 mod child;
-mod convert;
+mod dispatch;
 mod outbox;
+mod pair;
+mod stderr;
 mod transport;
-
-use std::time::Duration;
+#[cfg(feature = "rmcp-3")]
+mod version3;
 
 pub use child::ChildProcess;
+pub use pair::{MessageSink, MessageStream};
 pub use transport::WireTransport;
-
-/// How long the memory of large lines is kept for more of them.
-const TRIM_AFTER: Duration = Duration::from_secs(1);
-/// How long the end of the input is held back for output that would explain it.
-const LAST_WORDS: Duration = Duration::from_millis(500);
 
 /// The transport over this process's stdin and stdout, behind the guard of
 /// [`Wire::stdio`](linewire::Wire::stdio): from this call on, what is printed goes to stderr.
@@ -31,7 +28,7 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 /// use rmcp::{RoleServer, Service, ServiceExt};
 ///
 /// async fn run(server: impl Service<RoleServer>) -> Result<(), Box<dyn std::error::Error>> {
-///     server.serve(linewire_tokio::rmcp::stdio()).await?.waiting().await?;
+///     server.serve(linewire_tokio::rmcp::stdio().server_pair()).await?.waiting().await?;
 ///     Ok(())
 /// }
 /// ```

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod child;
-mod framing;
-mod harness;
+mod fixture;
+mod input;
+mod socket;
 mod stdio;

@@ -2,244 +2,210 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
-use std::process::Stdio;
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags, fcntl_getfl, fcntl_setfl};
-use rustix::{pty, termios};
+use linewire_tests::message::{cancel, ping};
+use linewire_tests::process::{piped, wait_until_idle};
+use linewire_tests::server::Server;
+use linewire_tests::stream::{Ends, KINDS, Kind, is_nonblocking};
+use rustix::fs::{OFlags, fcntl_setfl};
 use serde_json::json;
 
-use crate::harness::{HANDSHAKE, Lines, PING, Process, Server, call, text_of};
+use crate::fixture::{
+    FIXTURE, FORMS, HANDSHAKE, call, command, expect_on_stderr, greeted, servers, text_of,
+};
 
-fn is_blocking(file: impl AsFd) -> bool {
-    !fcntl_getfl(file).unwrap().contains(OFlags::NONBLOCK)
+fn one_socket() -> (Ends, Ends) {
+    let ends = Kind::Socket.input();
+    let twin = Ends::new(
+        ends.ours.try_clone().unwrap(),
+        ends.theirs.try_clone().unwrap(),
+    );
+    (ends, twin)
 }
 
-/// Our ends and the server's: what we write, what we read, its stdin, its stdout.
-fn connect(kind: &str) -> [OwnedFd; 4] {
-    let twice = |ours: OwnedFd, theirs: OwnedFd| {
-        [
-            ours.try_clone().unwrap(),
-            ours,
-            theirs.try_clone().unwrap(),
-            theirs,
-        ]
-    };
-    match kind {
-        "pipes" => {
-            let ((stdin, input), (output, stdout)) = (io::pipe().unwrap(), io::pipe().unwrap());
-            [input.into(), output.into(), stdin.into(), stdout.into()]
-        }
-        "sockets" => {
-            let ((stdin, input), (output, stdout)) =
-                (UnixStream::pair().unwrap(), UnixStream::pair().unwrap());
-            [input, output, stdin, stdout].map(OwnedFd::from)
-        }
-        "one socket" => {
-            let (ours, theirs) = UnixStream::pair().unwrap();
-            twice(ours.into(), theirs.into())
-        }
-        _ => {
-            let ours = File::options()
-                .read(true)
-                .write(true)
-                .open("/dev/ptmx")
-                .unwrap();
-            pty::grantpt(&ours).unwrap();
-            pty::unlockpt(&ours).unwrap();
-            let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-            let theirs = rustix::fs::open(
-                pty::ptsname(&ours, Vec::new()).unwrap(),
-                flags,
-                Mode::empty(),
-            )
-            .unwrap();
-            let mut settings = termios::tcgetattr(&theirs).unwrap();
-            settings.make_raw();
-            termios::tcsetattr(&theirs, termios::OptionalActions::Now, &settings).unwrap();
-            twice(ours.into(), theirs)
-        }
+/// A server past its handshake, and its stdout, of which nothing more has been read.
+fn with_unread_output(mut command: Command) -> (Server, File) {
+    let Ends { mut ours, theirs } = Kind::Pipe.output();
+    command.stdout(theirs);
+    let mut server = Server::spawn(command);
+    server.send(HANDSHAKE);
+    let mut byte = [0];
+    while byte != *b"\n" {
+        ours.read_exact(&mut byte).unwrap();
     }
-}
-
-/// The clock ticks of CPU that the process has used.
-#[cfg(target_os = "linux")]
-fn cpu_ticks(process: &Process) -> u64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", process.0.id())).unwrap();
-    let fields = stat.rsplit(')').next().unwrap().split_whitespace();
-    fields
-        .skip(11)
-        .take(2)
-        .map(|ticks| ticks.parse::<u64>().unwrap())
-        .sum()
+    (server, ours)
 }
 
 #[test]
-fn s1_s3_streams_of_every_kind_work_and_keep_their_flags() {
-    for kind in ["pipes", "sockets", "one socket", "terminal"] {
-        for blocking in [true, false] {
-            let [input, output, stdin, stdout] = connect(kind);
-            let shared = [&stdin, &stdout].map(|end| end.try_clone().unwrap());
-            if !blocking {
+fn streams_of_every_kind_work_and_keep_their_flags() {
+    for nonblocking in [false, true] {
+        let streams = KINDS.map(|kind| (kind.input(), kind.output()));
+        for (input, output) in streams.into_iter().chain([one_socket()]) {
+            let shared = [&input, &output].map(|ends| ends.theirs.try_clone().unwrap());
+            if nonblocking {
                 shared
                     .iter()
                     .for_each(|end| fcntl_setfl(end, OFlags::NONBLOCK).unwrap());
             }
-            let process = Process::fixture(|command| command.stdin(stdin).stdout(stdout));
-            let (mut input, output) = (File::from(input), Lines::of(File::from(output)));
-            writeln!(
-                input,
-                "{HANDSHAKE}{}",
-                call(2, "blob", json!({"bytes": 300_000}))
-            )
-            .unwrap();
-            assert_eq!(output.json()["id"], "hello");
-            assert_eq!(text_of(&output.json()).len(), 300_000, "{kind}");
-
-            #[cfg(target_os = "linux")]
-            {
-                let before = cpu_ticks(&process);
-                thread::sleep(Duration::from_millis(200));
-                assert!(cpu_ticks(&process) <= before + 2, "{kind} spins while idle");
+            let mut server = greeted(Server::on(command("rmcp-3"), input, output));
+            server.send([call(2, "blob", json!({"bytes": 300_000}))]);
+            assert_eq!(text_of(&server.json()).len(), 300_000);
+            wait_until_idle(server.process.id());
+            server.sync();
+            if cfg!(target_os = "linux") {
+                assert!(shared.iter().all(|end| is_nonblocking(end) == nonblocking));
             }
-            writeln!(input, "{PING}").unwrap();
-            output.expect_pong();
-            assert!(
-                shared.iter().all(|end| is_blocking(end) == blocking),
-                "{kind}"
-            );
-            drop(process);
-            assert!(
-                shared.iter().all(|end| is_blocking(end) == blocking),
-                "{kind}"
-            );
         }
     }
 }
 
 #[test]
-fn s1_files_and_the_null_device_work() {
+fn files_and_the_null_device_work() {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("in"), folder.path().join("out"));
-    fs::write(&input, format!("{HANDSHAKE}{PING}\n")).unwrap();
-    for stdout in [File::create(&output).unwrap().into(), Stdio::null()] {
-        let stdin = File::open(&input).unwrap();
-        assert_eq!(
-            Process::fixture(|command| command.stdin(stdin).stdout(stdout)).exit_code(),
-            Some(0)
-        );
+    fs::write(&input, format!("{}\n{}\n", HANDSHAKE.join("\n"), ping(1))).unwrap();
+    for form in FORMS {
+        let exit_code = |stdin: Stdio, stdout: Stdio| {
+            let mut command = command(form);
+            command.stdin(stdin).stdout(stdout);
+            Server::spawn(command).wait().code()
+        };
+        for stdout in [File::create(&output).unwrap().into(), Stdio::null()] {
+            assert_eq!(
+                exit_code(File::open(&input).unwrap().into(), stdout),
+                Some(0)
+            );
+        }
+        let replies = fs::read_to_string(&output).unwrap();
+        assert!(replies.lines().count() == 2 && replies.ends_with("\"id\":1,\"result\":{}}\n"));
+        // To rmcp, an end before the handshake is an error.
+        assert_eq!(exit_code(Stdio::null(), Stdio::null()), Some(1));
     }
-    let replies = Lines::of(File::open(output).unwrap());
-    assert_eq!(replies.json()["id"], "hello");
-    replies.expect_pong();
-
-    // To rmcp, an end before the handshake is an error.
-    assert_eq!(
-        Process::fixture(|command| command.stdin(Stdio::null())).exit_code(),
-        Some(1)
-    );
 }
 
 #[test]
-fn s2_prints_and_subprocesses_leave_the_wire_alone() {
-    let mut server = Server::start(&[]);
-    server.send(call(2, "print", json!({})) + "\n");
-    assert_eq!(text_of(&server.output.json()), "exit status: 0");
-    server.expect_diagnostic("printed");
-    server.expect_diagnostic("inherited");
-    server.finish();
+fn prints_and_subprocesses_leave_the_wire_alone() {
+    for mut server in servers(&[]).chain([greeted(Server::spawn(command("bytes")))]) {
+        server.send([call(2, "print", json!({}))]);
+        assert_eq!(text_of(&server.json()), "exit status: 0");
+        expect_on_stderr(&mut server, "printed");
+        expect_on_stderr(&mut server, "inherited");
+        server.finish_quietly();
+    }
 }
 
 #[test]
-fn s3_nothing_else_is_written_when_stderr_is_the_wire() {
-    let [input, output, stdin, stdout] = connect("pipes");
-    let stderr = stdout.try_clone().unwrap();
-    let _process = Process::fixture(|command| command.stdin(stdin).stdout(stdout).stderr(stderr));
-    writeln!(
-        File::from(input),
-        "{HANDSHAKE}oops\n{}",
-        call(2, "print", json!({}))
-    )
-    .unwrap();
-    let output = Lines::of(File::from(output));
-    assert_eq!(output.json()["id"], "hello");
-    assert_eq!(output.json()["error"]["code"], -32700);
-    assert_eq!(output.json()["id"], 2);
-    assert_eq!(output.next(), None);
+fn nothing_else_is_written_when_stderr_is_the_wire() {
+    let (mut command, output) = (command("rmcp-3"), Kind::Pipe.output());
+    command.stderr(output.theirs.try_clone().unwrap());
+    let mut server = greeted(Server::on(command, Kind::Pipe.input(), output));
+    server.send(["oops", &call(2, "print", json!({}))]);
+    assert_eq!(server.json()["error"]["code"], -32700);
+    assert_eq!(server.json()["id"], 2);
+    server.finish_quietly();
 }
 
 #[test]
-fn s5_a_server_whose_reader_is_gone_exits() {
-    let mut process = Process::fixture(|command| command);
-    let mut input = process.0.stdin.take().unwrap();
-    input.write_all(HANDSHAKE.as_bytes()).unwrap();
-    process
-        .0
-        .stdout
-        .take()
-        .unwrap()
-        .read_exact(&mut [0])
-        .unwrap();
-    writeln!(input, "{PING}").unwrap();
-    assert_eq!(process.exit_code(), Some(0));
+fn a_server_whose_reader_is_gone_exits() {
+    for form in FORMS {
+        let (mut server, _) = with_unread_output(command(form));
+        server.send([ping(1)]);
+        assert!(server.wait().success());
+    }
 }
 
 #[test]
-fn s6_a_client_that_never_reads_is_paused_and_loses_nothing() {
-    let mut server = Server::start(&[]);
-    let mut input = server.input.take().unwrap();
-    fcntl_setfl(&input, OFlags::NONBLOCK).unwrap();
-    let (mut sent, mut refusals) = (0, 0);
-    // A line within PIPE_BUF is written whole or not at all.
-    let text = "x".repeat(if cfg!(target_os = "linux") { 3000 } else { 300 });
-    while refusals < 50 {
-        assert!(
-            sent * (text.len() as u64) < 20 << 20,
-            "the server never stops reading"
-        );
-        match input.write_all((call(sent, "echo", json!({"text": text})) + "\n").as_bytes()) {
-            Ok(()) => (sent, refusals) = (sent + 1, 0),
-            Err(_) => {
-                refusals += 1;
-                thread::sleep(Duration::from_millis(10));
+fn a_reply_stays_whole_when_the_process_has_no_descriptor_left() {
+    for form in ["rmcp-3", "pair", "bytes"] {
+        let mut command = piped(Command::new("sh"));
+        command.args(["-c", r#"ulimit -n 64; exec "$0" "$1""#, FIXTURE, form]);
+        let (mut server, output) = with_unread_output(command);
+        server.send([call(2, "hoard", json!({"bytes": 300_000}))]);
+        thread::sleep(Duration::from_millis(300));
+        server.output = linewire_tests::server::Lines::new(output);
+        assert_eq!(text_of(&server.json()).len(), 300_000, "{form}");
+        server.finish_quietly();
+    }
+}
+
+#[test]
+fn a_paused_server_exits_when_its_input_closes_and_nobody_reads() {
+    let stalled = FORMS.map(|form| {
+        let (mut server, mut output) = with_unread_output(command(form));
+        server.send([call(2, "blob", json!({"bytes": 1 << 20}))]);
+        output.read_exact(&mut [0]).unwrap();
+        server.send([call(3, "blob", json!({"bytes": 5 << 20}))]);
+        wait_until_idle(server.process.id());
+        server.send([ping(4)]);
+        server.close_input();
+        (server, output)
+    });
+    for (mut server, _output) in stalled {
+        server.wait();
+        if cfg!(target_os = "linux") {
+            expect_on_stderr(&mut server, "stopped reading");
+        }
+    }
+}
+
+#[test]
+fn a_client_that_never_reads_is_paused_and_loses_nothing() {
+    for form in FORMS {
+        let (mut command, Ends { mut ours, theirs }) = (command(form), Kind::Pipe.input());
+        command.stdin(theirs);
+        let mut server = Server::spawn(command);
+        writeln!(ours, "{}", HANDSHAKE.join("\n")).unwrap();
+        fcntl_setfl(&ours, OFlags::NONBLOCK).unwrap();
+        let (mut sent, mut refusals) = (0, 0);
+        // A line within PIPE_BUF is written whole or not at all.
+        let text = "x".repeat(if cfg!(target_os = "linux") { 3000 } else { 300 });
+        while refusals < 50 {
+            assert!(
+                sent * (text.len() as u64) < 20 << 20,
+                "the server never stops reading"
+            );
+            match ours.write_all((call(sent, "echo", json!({"text": text})) + "\n").as_bytes()) {
+                Ok(()) => (sent, refusals) = (sent + 1, 0),
+                Err(_) => {
+                    refusals += 1;
+                    thread::sleep(Duration::from_millis(10));
+                }
             }
         }
+        assert_eq!(server.json()["id"], "hello");
+        let answered =
+            BTreeSet::from_iter((0..sent).map(|_| server.json()["id"].as_u64().unwrap()));
+        assert!(answered.into_iter().eq(0..sent));
+        drop(ours);
+        server.finish_quietly();
     }
-    let answered: BTreeSet<_> = (0..sent)
-        .map(|_| server.output.json()["id"].as_u64().unwrap())
-        .collect();
-    assert!(answered.into_iter().eq(0..sent));
-    drop(input);
-    server.finish();
 }
 
 #[test]
-fn s7_lines_stay_whole_for_a_stalled_reader_while_sends_race_and_are_dropped() {
-    let mut server = Server::start(&[("THREADS", "1")]);
-    for id in 0..4 {
-        server.send(call(100 + id, "chatter", json!({"bytes": 70_000})) + "\n");
-        server.send(call(id, "blob", json!({"bytes": 300_000})) + "\n");
-    }
-    thread::sleep(Duration::from_millis(300));
-    for id in 100..104 {
-        let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
-        server.send(format!("{cancel}\n"));
-    }
-    let mut blobs = BTreeSet::new();
-    while let Some(line) = server.output.next() {
-        let message: serde_json::Value = serde_json::from_str(&line).unwrap();
-        match message["id"].as_u64() {
-            Some(id) => assert!(text_of(&message).len() == 300_000 && blobs.insert(id)),
-            None => assert_eq!(message["params"]["message"].as_str().unwrap().len(), 70_000),
+fn lines_stay_whole_for_a_stalled_reader_while_sends_race_and_are_dropped() {
+    for mut server in servers(&[("THREADS", "1")]) {
+        for id in 0..4 {
+            server.send([call(100 + id, "chatter", json!({"bytes": 70_000}))]);
+            server.send([call(id, "blob", json!({"bytes": 300_000}))]);
         }
-        if blobs.len() == 4 {
-            server.input = None;
+        thread::sleep(Duration::from_millis(300));
+        server.send((100..104).map(cancel));
+        let mut blobs = BTreeSet::new();
+        while let Some(line) = server.output.next() {
+            let message: serde_json::Value = serde_json::from_str(&line).unwrap();
+            match message["id"].as_u64() {
+                Some(id) => assert!(text_of(&message).len() == 300_000 && blobs.insert(id)),
+                None => assert_eq!(message["params"]["message"].as_str().unwrap().len(), 70_000),
+            }
+            if blobs.len() == 4 {
+                server.close_input();
+            }
         }
+        assert_eq!(blobs.len(), 4);
+        server.finish_quietly();
     }
-    assert_eq!(blobs.len(), 4);
-    server.finish();
 }

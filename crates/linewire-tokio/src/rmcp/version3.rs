@@ -1,25 +1,90 @@
-//! Turns a routed message into rmcp's typed one.
+//! rmcp 3's `Transport` trait, and the step from a routed message to rmcp's typed one.
 //!
 //! rmcp's own reader buffers a message and tries each kind, and within it each method, until one
 //! fits. The envelope has already told the kind, so this starts at the right one. The values come
 //! from serde_json, as in rmcp, so that features such as `arbitrary_precision` keep their effect.
 
 use std::any::Any;
+use std::future::poll_fn;
+use std::io;
 
+use linewire::internal::rules::Side;
 use linewire_core::{Id, JsonStr, Message, Raw};
+use rmcp::RoleClient;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, JsonRpcMessage, RequestId,
 };
-use rmcp::service::{RxJsonRpcMessage, ServiceRole};
+use rmcp::service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage};
+use rmcp::transport::Transport;
 use serde_json::Result;
 
+use super::child::ChildProcess;
+use super::outbox::written;
+use super::transport::WireTransport;
+
+impl<R: ServiceRole> Transport<R> for WireTransport {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<R>,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let queued = self.outbox().push(&message);
+        async { written(queued?.receipt).await }
+    }
+
+    fn receive(&mut self) -> impl Future<Output = Option<RxJsonRpcMessage<R>>> + Send {
+        let side = if R::IS_CLIENT {
+            Side::Client
+        } else {
+            Side::Server
+        };
+        poll_fn(move |cx| self.poll_receive(cx, side, typed::<R>))
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.outbox().close();
+        let closed = written(self.outbox().last_receipt()).await;
+        poll_fn(|cx| self.poll_end(cx)).await;
+        closed
+    }
+}
+
+impl Transport<RoleClient> for ChildProcess {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleClient>,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        Transport::<RoleClient>::send(&mut self.transport, message)
+    }
+
+    fn receive(&mut self) -> impl Future<Output = Option<RxJsonRpcMessage<RoleClient>>> + Send {
+        Transport::<RoleClient>::receive(&mut self.transport)
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        // A server that does not read its last lines is stopped all the same.
+        self.transport.outbox().close();
+        let process = self.process();
+        process.stop();
+        // A server that is stuck writing could not see that its input has ended.
+        let discard = async {
+            while self.receive().await.is_some() {}
+            std::future::pending().await
+        };
+        tokio::select! {
+            _ = process.gone() => {}
+            () = discard => {}
+        }
+        poll_fn(|cx| self.transport.poll_end(cx)).await;
+        Ok(())
+    }
+}
+
 /// `line` is the text that `message` was found in.
-pub(super) fn typed<R: ServiceRole>(
-    message: Message<'_>,
-    line: &[u8],
-) -> Result<RxJsonRpcMessage<R>> {
-    let line = line.trim_ascii_start();
-    let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
+fn typed<R: ServiceRole>(message: Message<'_>, line: &[u8]) -> Result<RxJsonRpcMessage<R>> {
     Ok(match message {
         Message::Request {
             id, method, params, ..
@@ -38,11 +103,10 @@ pub(super) fn typed<R: ServiceRole>(
             serde_json::from_str(error.text())?,
             id.map(request_id).transpose()?,
         ),
-        _ => unreachable!("this release has no other kind of message"),
     })
 }
 
-pub(super) fn request_id(id: Id<'_>) -> Result<RequestId> {
+fn request_id(id: Id<'_>) -> Result<RequestId> {
     serde_json::from_str(id.text())
 }
 
@@ -64,11 +128,9 @@ fn tool_call<T: Any>(method: JsonStr<'_>, params: Option<Raw<'_>>) -> Option<T> 
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
     use std::path::Path;
 
     use linewire_core::{Frame, Parser};
-    use rmcp::RoleClient;
     use rmcp::model::{ClientJsonRpcMessage, GetMeta};
 
     use super::*;
@@ -124,15 +186,8 @@ mod tests {
 
     #[test]
     fn recorded_traffic_is_what_rmcp_would_read() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/traffic");
-        let Ok(entries) = folder.read_dir() else {
-            writeln!(
-                std::io::stderr(),
-                "skipped: recorded traffic, as ../shared is missing"
-            )
-            .unwrap();
-            return;
-        };
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benches/data");
+        let entries = folder.read_dir().unwrap();
         let paths = entries.map(|entry| entry.unwrap().path());
         let mut direct = 0;
         for path in paths.filter(|path| path.extension().is_some_and(|end| end == "jsonl")) {

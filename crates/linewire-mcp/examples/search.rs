@@ -1,8 +1,10 @@
 //! A read-only file search server: `cargo run --example search -- DIRECTORY`.
 //!
 //! Every path is opened through a `cap_std` handle on the directory, so neither `..`, an absolute
-//! path nor a symbolic link leads out of it, even one that is swapped in during a call.
+//! path nor a symbolic link leads out of it, even one that is swapped in during a call. What lies
+//! in a `.git` folder is neither listed, searched nor read.
 
+use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -12,6 +14,7 @@ use cap_std::fs::Dir;
 use linewire_mcp::{
     Context, Failure, Hint, Resource, ResourceContents, ResourceTemplate, Server, Structured, Tool,
 };
+use regex::RegexBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +27,7 @@ const LEAD_CHARS: usize = 40;
 #[derive(Deserialize, JsonSchema)]
 struct Search {
     /// The text to look for. It is not a pattern, and Unicode is not normalized.
+    #[schemars(length(min = 1, max = 1000))]
     text: String,
     /// Look only in this directory, relative to the root.
     #[serde(default)]
@@ -59,17 +63,9 @@ struct File {
 }
 
 fn search(root: &Dir, args: &Search, cx: &Context) -> Result<Structured<Matches>, Failure> {
-    if args.text.is_empty() {
-        return Err("text: give something to look for".into());
-    }
-    let fold = |text: &str| {
-        if args.ignore_case {
-            text.to_lowercase()
-        } else {
-            text.to_owned()
-        }
-    };
-    let needle = fold(&args.text);
+    let needle = RegexBuilder::new(&regex::escape(&args.text))
+        .case_insensitive(args.ignore_case)
+        .build()?;
     let mut found = Matches::default();
     let mut directories = vec![args.under.clone()];
     let mut searched = 0_u32;
@@ -93,22 +89,24 @@ fn search(root: &Dir, args: &Search, cx: &Context) -> Result<Structured<Matches>
                 cx.progress(searched.into(), None, Some(&shown(&path)));
             }
             searched += 1;
-            let Ok(contents) = read_text(root, &path) else {
+            let Ok(contents) = read(root, &path).and_then(|bytes| decode(&bytes)) else {
                 found.skipped += 1;
                 continue;
             };
             for (line, text) in (1..).zip(contents.lines().flat_map(|it| it.split('\r'))) {
-                let folded = fold(text);
-                let Some(at) = folded.find(&needle) else {
+                let Some(hit) = needle.find(text) else {
                     continue;
                 };
                 if found.matches.len() == MAX_RESULTS {
                     found.truncated = true;
                     return Ok(Structured(found));
                 }
-                let end = folded[..at + needle.len()].chars().count();
+                let end = text[..hit.end()].chars().count();
                 let start = if end > MAX_LINE_CHARS {
-                    folded[..at].chars().count().saturating_sub(LEAD_CHARS)
+                    text[..hit.start()]
+                        .chars()
+                        .count()
+                        .saturating_sub(LEAD_CHARS)
                 } else {
                     0
                 };
@@ -124,13 +122,31 @@ fn search(root: &Dir, args: &Search, cx: &Context) -> Result<Structured<Matches>
     Ok(Structured(found))
 }
 
+/// Case is ignored, as the file systems of macOS and Windows ignore it.
+fn is_hidden(name: &OsStr) -> bool {
+    name.eq_ignore_ascii_case(".git")
+}
+
+/// The path with its links resolved, unless it leads into a hidden folder.
+fn visible(root: &Dir, path: &Path) -> io::Result<PathBuf> {
+    let not_found = || io::Error::new(io::ErrorKind::NotFound, "no such file or directory");
+    if path.iter().any(is_hidden) {
+        return Err(not_found());
+    }
+    let resolved = root.canonicalize(Path::new(".").join(path))?;
+    if resolved.iter().any(is_hidden) {
+        return Err(not_found());
+    }
+    Ok(resolved)
+}
+
 /// The files and directories in `directory`, sorted. Links are left out, so no walk can loop.
 fn list(root: &Dir, directory: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
     let mut entries = Vec::new();
-    for entry in root.read_dir(Path::new(".").join(directory))? {
+    for entry in root.read_dir(visible(root, directory)?)? {
         let entry = entry?;
         let kind = entry.file_type()?;
-        if (kind.is_dir() || kind.is_file()) && entry.file_name() != ".git" {
+        if (kind.is_dir() || kind.is_file()) && !is_hidden(&entry.file_name()) {
             entries.push((directory.join(entry.file_name()), kind.is_dir()));
         }
     }
@@ -139,6 +155,7 @@ fn list(root: &Dir, directory: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
 }
 
 fn read(root: &Dir, path: &Path) -> io::Result<Vec<u8>> {
+    let path = &visible(root, path)?;
     // Opening a named pipe would wait for a writer.
     if !root.metadata(path)?.is_file() {
         return Err(io::Error::other("not a regular file"));
@@ -154,18 +171,12 @@ fn read(root: &Dir, path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Reads UTF-8, or UTF-16 with a byte order mark.
-fn read_text(root: &Dir, path: &Path) -> io::Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match &read(root, path)?[..] {
-        [0xff, 0xfe, rest @ ..] => Ok(utf16(rest, u16::from_le_bytes)),
-        [0xfe, 0xff, rest @ ..] => Ok(utf16(rest, u16::from_be_bytes)),
-        bytes if bytes.contains(&0) => Err(io::Error::other("not a text file")),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            String::from_utf8(rest.into()).map_err(|_| io::Error::other("not UTF-8 or UTF-16"))
-        }
+fn decode(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into()),
+        _ => Err(io::Error::other(
+            "not text in UTF-8, or in UTF-16 with a byte order mark",
+        )),
     }
 }
 
@@ -176,9 +187,11 @@ fn shown(path: &Path) -> String {
 
 fn read_resource(root: &Dir, file: &File, cx: &Context) -> io::Result<Option<ResourceContents>> {
     let uri = cx.uri().unwrap_or_default();
-    match read(root, &file.path).map(String::from_utf8) {
-        Ok(Ok(text)) => Ok(Some(ResourceContents::text(uri, text))),
-        Ok(Err(binary)) => Ok(Some(ResourceContents::bytes(uri, binary.as_bytes()))),
+    match read(root, &file.path) {
+        Ok(bytes) => Ok(Some(match decode(&bytes) {
+            Ok(text) => ResourceContents::text(uri, text),
+            Err(_) => ResourceContents::bytes(uri, &bytes),
+        })),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(cause),
     }
@@ -199,7 +212,7 @@ fn serve(directory: &Path) -> io::Result<()> {
     );
     let dir = Arc::clone(&root);
     server.tool(tool("read", "Reads a text file"), move |file: File, _| {
-        read_text(&dir, &file.path)
+        decode(&read(&dir, &file.path)?)
     });
     let dir = Arc::clone(&root);
     server.resource_template(

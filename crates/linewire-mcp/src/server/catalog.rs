@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::job::Run;
 use super::registry::Registry;
-use super::template::Template;
+use super::template::{Template, Variables};
 use super::{Context, Failure, InlineCall, Task};
 use crate::revision::MAX_URI;
 use crate::types::{Object, Shaped, object};
@@ -17,7 +17,7 @@ use crate::{Prompt, Resource, ResourceContents, ResourceTemplate, Tool};
 type Contents = Result<Vec<ResourceContents>, Failure>;
 type Inline = dyn Fn(&mut InlineCall<'_>) -> Result<(), Failure> + Send + Sync;
 type Read = dyn Fn(Context) -> Contents + Send + Sync;
-type ReadMatch = dyn Fn(&[(String, String)], Context) -> Contents + Send + Sync;
+type ReadMatch = dyn Fn(&Variables, Context) -> Contents + Send + Sync;
 type Notified = dyn Fn(Notification<'_>) + Send + Sync;
 
 pub(super) enum ToolHandler {
@@ -73,10 +73,13 @@ impl Catalog {
         } else {
             let mut templates = self.templates.iter();
             let (entry, variables) = templates
-                .find_map(|entry| Some((entry, entry.handler.0.capture(uri)?)))
+                .find_map(|entry| Some((entry, entry.handler.0.capture(uri, &[])?)))
                 .ok_or_else(Failure::resource_not_found)?;
             (
-                (entry.handler.1)(&variables, cx.clone())?,
+                (entry.handler.1)(
+                    &variables.map_err(linewire::RpcError::invalid_params)?,
+                    cx.clone(),
+                )?,
                 entry.listing.mime_type(),
             )
         };

@@ -70,7 +70,7 @@ pub(super) enum Kind {
 /// What a handler decodes: the `arguments` of a tool or prompt, or a method's whole params.
 #[derive(Clone, Copy)]
 pub(super) struct Arguments<'a> {
-    raw: Raw<'a>,
+    pub raw: Raw<'a>,
     responder: &'a Responder,
 }
 

@@ -19,7 +19,6 @@ mod pool;
 mod register;
 mod registry;
 mod reply;
-mod strings;
 mod template;
 
 use std::pin::Pin;

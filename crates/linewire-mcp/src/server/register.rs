@@ -1,6 +1,5 @@
 //! Adding and removing what a server offers: where typed handlers become untyped ones.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use linewire::{DecodeError, Kernel, Notification, Raw, RpcError};
@@ -10,8 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::catalog::ToolHandler;
 use super::job::{Arguments, Output, Run};
-use super::strings::from_strings;
-use super::template::Template;
+use super::template::{Template, Variables, from_strings};
 use super::{Context, Failure, InlineCall, IntoReply, Server};
 use crate::schema::takes_nothing;
 use crate::types::{Shaped, object, split_meta};
@@ -157,11 +155,15 @@ impl Server {
         let text = template.uri_template().to_owned();
         let parsed =
             Template::parse(&text).unwrap_or_else(|why| panic!("template {text:?}: {why}"));
-        let read = Box::new(move |variables: &[(String, String)], cx| {
+        let read = Box::new(move |variables: &Variables, cx| {
             let invalid = |cause| RpcError::invalid_params(format!("invalid URI: {cause}"));
             handler(from_strings(variables).map_err(invalid)?, cx).into_reply()
         });
-        self.edit(|catalog| catalog.templates.insert(&text, template, (parsed, read)));
+        self.edit(|catalog| {
+            catalog
+                .templates
+                .insert(&text, template, (parsed.for_type::<A>(), read))
+        });
         self.changed(&Change::Resources)
     }
 
@@ -194,13 +196,14 @@ impl Server {
         A: DeserializeOwned + JsonSchema,
         R: IntoReply<PromptResult>,
     {
-        let nothing = takes_nothing::<A>();
+        let rules = crate::schema::InputRules::derived::<A>().unwrap_or_else(|why| panic!("{why}"));
         let run = Run::Blocking(Arc::new(move |arguments, cx| {
+            use crate::schema::Refusal::{Invalid, Malformed};
             let revision = cx.revision();
-            Ok(handler(prompt_arguments(arguments, nothing)?, cx)
-                .into_reply()?
-                .shape(revision)
-                .into())
+            let arguments = rules
+                .decode_prompt(arguments.raw, |raw| linewire::Payload::from(raw).decode())
+                .map_err(|(Invalid(why) | Malformed(why))| RpcError::invalid_params(why))?;
+            Ok(handler(arguments, cx).into_reply()?.shape(revision).into())
         }));
         let (name, prompt) = (prompt.name().to_owned(), prompt.or_arguments_of::<A>());
         self.edit(|catalog| catalog.prompts.insert(&name, prompt, run));
@@ -308,18 +311,6 @@ pub(super) fn wrong_arguments(error: DecodeError) -> Failure {
     } else {
         format!("invalid arguments: {error}").into()
     }
-}
-
-fn prompt_arguments<A: DeserializeOwned>(
-    arguments: Arguments<'_>,
-    nothing: bool,
-) -> Result<A, RpcError> {
-    if nothing {
-        return Ok(arguments.replace(null()).decode()?);
-    }
-    let pairs = Vec::from_iter(arguments.decode::<BTreeMap<String, String>>()?);
-    from_strings(&pairs)
-        .map_err(|cause| RpcError::invalid_params(format!("invalid arguments: {cause}")))
 }
 
 fn null() -> Raw<'static> {

@@ -5,36 +5,27 @@ use std::process::Command;
 
 use linewire::Launch;
 use linewire_mcp::Client;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// `cargo test` builds the examples beside the tests, unless it is asked for one test binary.
-fn launch(name: &str, arguments: &[&Path]) -> Option<Client> {
+fn launch(name: &str, arguments: &[&Path]) -> Client {
     let file = format!("../examples/{name}{}", std::env::consts::EXE_SUFFIX);
-    let program = std::env::current_exe()
-        .unwrap()
-        .parent()
-        .unwrap()
-        .join(file);
-    if !program.exists() {
-        crate::skip(&format!("the example `{name}`, which has not been built"));
-        return None;
-    }
+    let tests = std::env::current_exe().unwrap();
+    let program = tests.parent().unwrap().join(file);
+    assert!(
+        program.exists(),
+        "run `cargo build -p linewire-mcp --examples` first"
+    );
     let mut command = Command::new(program);
     command.args(arguments);
-    Some(
-        Client::builder("test", "1")
-            .probe_timeout(crate::PATIENCE)
-            .launch(&Launch::new(command))
-            .unwrap(),
-    )
+    let client = Client::builder("test", "1").probe_timeout(crate::PATIENCE);
+    client.launch(&Launch::new(command)).unwrap()
 }
 
 #[test]
 fn hello_greets_in_at_most_twenty_lines() {
     assert!(include_str!("../../examples/hello.rs").lines().count() <= 20);
-    let Some(client) = launch("hello", &[]) else {
-        return;
-    };
+    let client = launch("hello", &[]);
     assert_eq!(
         client
             .call_tool("greet", &json!({"name": "Ada"}))
@@ -54,9 +45,7 @@ fn search_finds_lines_and_reads_files() {
     std::fs::write(root.path().join("binary"), b"needle\0\xff").unwrap();
     std::fs::write(root.path().join("huge"), vec![b'n'; (4 << 20) + 1]).unwrap();
     std::fs::write(root.path().join("many"), "hay\n".repeat(1001)).unwrap();
-    let Some(client) = launch("search", &[root.path()]) else {
-        return;
-    };
+    let client = launch("search", &[root.path()]);
 
     let (report, reports) = std::sync::mpsc::channel();
     let call = client.call_tool("search", &json!({"text": "needle", "ignore_case": true}));
@@ -109,9 +98,7 @@ fn search_shows_each_match_and_counts_what_it_cannot_read() {
     std::fs::write(root.path().join("cr"), "one\rcafé\r").unwrap();
     std::fs::write(root.path().join("latin"), b"caf\xe9").unwrap();
     std::fs::write(root.path().join("long"), "é".repeat(3000) + "café").unwrap();
-    let Some(client) = launch("search", &[root.path()]) else {
-        return;
-    };
+    let client = launch("search", &[root.path()]);
     let found = client.call_tool("search", &json!({"text": "café"})).wait();
     let matches = json!([
         {"path": "cr", "line": 2, "text": "café"},
@@ -121,6 +108,55 @@ fn search_shows_each_match_and_counts_what_it_cannot_read() {
         found.unwrap().structured(),
         Some(&json!({"matches": matches, "truncated": false, "skipped": 1}))
     );
+}
+
+#[test]
+fn search_folds_case_and_shows_the_match() {
+    let root = tempfile::tempdir().unwrap();
+    let long = "İ".repeat(1000) + "İzmir";
+    std::fs::write(root.path().join("a"), format!("ΟΔΟΣΤΡΩΜΑ\nοδος\n{long}")).unwrap();
+    let client = launch("search", &[root.path()]);
+    let lines = |text: &str| {
+        let call = client.call_tool("search", &json!({"text": text, "ignore_case": true}));
+        let found: Value = serde_json::from_str(&call.wait().unwrap().text()).unwrap();
+        let matches = found["matches"].as_array().unwrap().iter();
+        Vec::from_iter(matches.map(|found| found["text"].as_str().unwrap().to_owned()))
+    };
+    assert_eq!(lines("ΟΔΟΣ"), ["ΟΔΟΣΤΡΩΜΑ", "οδος"]);
+    assert_eq!(lines("İZMIR"), ["İ".repeat(41) + "zmir"]);
+}
+
+#[test]
+fn search_hides_git_folders_from_every_request() {
+    let root = tempfile::tempdir().unwrap();
+    let mut folders = vec![".git", "./.git", "sub/.git", "sub/../.git", ".GIT"];
+    for folder in [".git", "sub/.git"].map(|folder| root.path().join(folder)) {
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join("config"), "token").unwrap();
+    }
+    if cfg!(unix) {
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(".git", root.path().join("link")).unwrap();
+        folders.push("link");
+    }
+    let client = launch("search", &[root.path()]);
+    let call = |name, arguments| client.call_tool(name, &arguments).wait().unwrap();
+    assert!(
+        !call("search", json!({"text": "token"}))
+            .text()
+            .contains("config")
+    );
+    for folder in folders {
+        let path = format!("{folder}/config");
+        assert!(call("read", json!({"path": path})).is_error(), "{path}");
+        assert!(call("search", json!({"text": "token", "under": folder})).is_error());
+        assert!(
+            client
+                .read_resource(&format!("search:///{path}"))
+                .wait()
+                .is_err()
+        );
+    }
 }
 
 #[cfg(unix)]
@@ -136,9 +172,7 @@ fn search_cannot_leave_its_root() {
     symlink("../secret", root.join("relative")).unwrap();
     symlink("..", root.join("up")).unwrap();
     symlink(".", root.join("loop")).unwrap();
-    let Some(client) = launch("search", &[&root]) else {
-        return;
-    };
+    let client = launch("search", &[&root]);
 
     let read = |path: &str| {
         client

@@ -1,4 +1,6 @@
-//! Reads a test case from a fuzzer's bytes.
+//! One test of a framer, from a fuzzer's bytes or from its parts.
+
+use crate::report::bytes_source;
 
 const HEADER: usize = 8;
 const FINE_READS: usize = 128;
@@ -9,7 +11,7 @@ const LONGEST_STREAM: usize = 96 * 1024;
 
 /// A stream of bytes, a line limit, and the way in which the stream is cut into reads.
 ///
-/// Any bytes are a case, and this layout is stable, so a saved input stays the same test:
+/// To [`new`](Self::new), any bytes are a case, and this layout is stable, so a saved input stays the same test:
 ///
 /// | Bytes | Meaning |
 /// |---|---|
@@ -18,7 +20,7 @@ const LONGEST_STREAM: usize = 96 * 1024;
 /// | 2 to 7 | The sizes of the [`reads`](Self::reads), used in turn |
 /// | the rest | The [`stream`](Self::stream) |
 ///
-/// As a size, a byte `n` below 192 means `n + 1`, and any other `256 × (n − 191)`. In the stream,
+/// A size is from 1 to 16,384: a byte `n` below 192 means `n + 1`, and any other `256 × (n − 191)`. In the stream,
 /// `0x1A` and a size repeat the byte before them, up to a stream of 96 KiB, so that a short input
 /// can hold a long line. `0x1A 0x1A` is that byte itself.
 ///
@@ -30,8 +32,11 @@ const LONGEST_STREAM: usize = 96 * 1024;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Case {
-    header: [u8; HEADER],
+    limit: usize,
+    buffer_size: usize,
     stream: Vec<u8>,
+    /// The offsets at which one read ends and the next starts, in order.
+    pub(crate) cuts: Vec<usize>,
 }
 
 impl Case {
@@ -57,20 +62,44 @@ impl Case {
                 ([], _) => break,
             };
         }
+        // So that a long stream stays quick, each read after the first 128 is at least 1/128 of it.
+        let sizes = header[2..].iter().map(|&byte| size(byte)).cycle().enumerate();
+        let cuts = sizes.scan(0, |end, (index, size)| {
+            let least = if index < FINE_READS { 0 } else { stream.len() / FINE_READS };
+            *end += size.max(least);
+            (*end < stream.len()).then_some(*end)
+        });
         Self {
-            header: *header,
+            limit: size(header[0]),
+            buffer_size: size(header[1]),
+            cuts: cuts.collect(),
             stream,
         }
     }
 
-    /// The longest line that the framer is to deliver, from 1 to 16,384 bytes.
-    pub fn limit(&self) -> usize {
-        size(self.header[0])
+    /// The case in which `stream` is cut into reads at the offsets `cuts`. A failure's report is a
+    /// call of this.
+    pub fn from_parts(stream: impl Into<Vec<u8>>, limit: usize, cuts: &[usize]) -> Self {
+        let (stream, mut cuts) = (stream.into(), cuts.to_vec());
+        cuts.retain(|&cut| 0 < cut && cut < stream.len());
+        cuts.sort_unstable();
+        cuts.dedup();
+        Self {
+            limit,
+            buffer_size: 4096,
+            stream,
+            cuts,
+        }
     }
 
-    /// A size for the framer's own buffer, if it has such a setting, from 1 to 16,384 bytes.
+    /// The longest line that the framer is to deliver, in bytes.
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// A size for the framer's own buffer, if it has such a setting, in bytes.
     pub fn buffer_size(&self) -> usize {
-        size(self.header[1])
+        self.buffer_size
     }
 
     /// All of the input.
@@ -78,20 +107,19 @@ impl Case {
         &self.stream
     }
 
-    /// The stream in pieces, none of them empty. So that a long stream stays quick, each piece
-    /// after the first 128 is at least 1/128 of it.
+    /// The stream in pieces, none of them empty.
     pub fn reads(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = self.stream();
-        let sizes = self.header[2..].iter().map(|&byte| size(byte)).cycle();
-        sizes.enumerate().map_while(move |(index, size)| {
-            let least = if index < FINE_READS {
-                0
-            } else {
-                self.stream.len() / FINE_READS
-            };
-            let read = rest.split_off(..size.max(least).min(rest.len()))?;
-            (!read.is_empty()).then_some(read)
-        })
+        let starts = std::iter::once(0).chain(self.cuts.iter().copied());
+        let ends = self.cuts.iter().copied().chain([self.stream.len()]);
+        let reads = starts.zip(ends).map(|(start, end)| &self.stream[start..end]);
+        reads.filter(|read| !read.is_empty())
+    }
+
+    /// Rust source for this case.
+    pub(crate) fn to_source(&self) -> String {
+        let Self { limit, cuts, .. } = self;
+        let stream = bytes_source(&self.stream);
+        format!("linewire_fuzz::Case::from_parts({stream}, {limit}, &{cuts:?})")
     }
 }
 

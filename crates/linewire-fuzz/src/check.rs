@@ -1,8 +1,12 @@
 //! Runs a framer beside the model.
 
-use std::fmt;
+use crate::case::Case;
+use crate::model::{Frame, Rules};
+use crate::report::{Mismatch, first_difference};
 
-use crate::{Case, Frame, Rules};
+/// While it refuses a line, a framer's heap may grow by this much and by four times the limit and
+/// the longest read.
+const SPARE_MEMORY: usize = 64 * 1024;
 
 /// The framer under test. See the [crate's front page](crate) for an example.
 pub trait Framer {
@@ -15,72 +19,80 @@ pub trait Framer {
     fn finish(&mut self, frames: &mut Vec<Frame>);
 }
 
-/// The first difference between a framer and the model.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Mismatch {
-    /// How many bytes had been fed; `None` after the end of the input.
-    fed: Option<usize>,
-    index: usize,
-    expected: Option<Frame>,
-    found: Option<Frame>,
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.fed {
-            Some(fed) => write!(f, "after {fed} bytes")?,
-            None => f.write_str("at the end of the input")?,
-        }
-        let show = |frame: &Option<Frame>| {
-            let shown = frame.as_ref().map(|frame| format!("{frame:?}"));
-            shown.unwrap_or_else(|| "nothing".into())
-        };
-        let (expected, found) = (show(&self.expected), show(&self.found));
-        let number = self.index + 1;
-        write!(f, ", frame {number}: expected {expected}, found {found}")
-    }
-}
-
-/// The same as `Display`, since `unwrap` is how a fuzz target reports it.
-impl fmt::Debug for Mismatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl std::error::Error for Mismatch {}
-
 impl Case {
     /// Feeds the case to a new `framer` whose line limit is [`limit`](Self::limit).
     ///
     /// # Errors
     /// At the first frame that is wrong, missing or extra. A line is due with the read that brings
-    /// its LF: a framer that waits for more input would hang its peer.
-    pub fn check(&self, mut framer: impl Framer, rules: Rules) -> Result<(), Mismatch> {
+    /// its LF: a framer that waits for more input would hang its peer. With the `memory` feature,
+    /// also if the framer keeps the bytes of a line that has passed the limit.
+    pub fn check(&self, framer: impl Framer, rules: Rules) -> Result<(), Mismatch> {
+        let outcome = self.run(framer, rules);
+        outcome.map_err(|difference| self.mismatch(difference, rules))
+    }
+
+    pub(crate) fn mismatch(&self, difference: String, rules: Rules) -> Mismatch {
+        let (case, rules) = (self.to_source(), rules.to_source());
+        let statements = [
+            format!("let case = {case};"),
+            format!("let rules = {rules};"),
+            "case.check(new_framer(case.limit()), rules).unwrap();".into(),
+        ];
+        Mismatch::new(difference, &statements)
+    }
+
+    pub(crate) fn run(&self, mut framer: impl Framer, rules: Rules) -> Result<(), String> {
+        let (stream, limit) = (self.stream(), self.limit());
+        let longest_read = self.reads().map(<[u8]>::len).max().unwrap_or(0);
+        let may_keep = limit.saturating_add(longest_read).saturating_mul(4);
         let mut ledger = Ledger::default();
         let mut frames = Vec::new();
-        let (mut fed, mut line_start) = (0, 0);
+        let (mut fed, mut line_start, mut kept) = (0, 0, 0);
         for read in self.reads() {
+            let was_refusing = rules.is_too_long(&stream[line_start..fed], limit);
             for at in memchr::memchr_iter(b'\n', read).map(|at| fed + at) {
-                let line = &self.stream()[line_start..at];
-                ledger.due.extend(rules.frame(line, self.limit(), false));
+                ledger.due.extend(rules.frame(&stream[line_start..at], limit, false));
                 line_start = at + 1;
             }
+            let growth = heap_growth(|| framer.feed(read, &mut frames));
+            kept = if was_refusing && line_start < fed { kept + growth } else { 0 };
             fed += read.len();
-            framer.feed(read, &mut frames);
-            let unfinished = &self.stream()[line_start..fed];
-            let early = || {
-                rules
-                    .delivers_last_line(false)
-                    .frame(unfinished, self.limit(), true)
-            };
-            ledger.settle(&mut frames, early, Some(fed))?;
+
+            let is_refusing = rules.is_too_long(&stream[line_start..fed], limit);
+            let settled = ledger.settle(&mut frames, is_refusing, rules);
+            if settled.map_err(|why| format!("after {fed} bytes, {why}"))? == Progress::Stopped {
+                return Ok(());
+            }
+            if usize::try_from(kept).is_ok_and(|kept| kept.saturating_sub(SPARE_MEMORY) > may_keep) {
+                return Err(format!(
+                    "after {fed} bytes, the heap has grown by {kept} bytes since the line passed \
+                     the limit of {limit}"
+                ));
+            }
         }
-        let last = &self.stream()[line_start..];
-        ledger.due.extend(rules.frame(last, self.limit(), true));
+        ledger.due.extend(rules.frame(&stream[line_start..], limit, true));
         framer.finish(&mut frames);
-        ledger.settle(&mut frames, || None, None)
+        let settled = ledger.settle(&mut frames, false, rules);
+        settled.map(drop).map_err(|why| format!("at the end of the input, {why}"))
     }
+}
+
+/// Runs `code`, and returns the bytes that it allocated less those that it freed.
+#[cfg(feature = "memory")]
+fn heap_growth(code: impl FnOnce()) -> i64 {
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+    // A panic that passed through `measure` would leave the counter one level deeper for good.
+    let mut outcome = Ok(());
+    let used = allocation_counter::measure(|| outcome = catch_unwind(AssertUnwindSafe(code)));
+    outcome.unwrap_or_else(|payload| resume_unwind(payload));
+    used.bytes_current
+}
+
+#[cfg(not(feature = "memory"))]
+fn heap_growth(code: impl FnOnce()) -> i64 {
+    code();
+    0
 }
 
 #[derive(Default)]
@@ -90,33 +102,47 @@ struct Ledger {
     given: usize,
 }
 
+#[derive(PartialEq)]
+enum Progress {
+    Going,
+    /// The framer has refused a long line, and by its rules it goes no further.
+    Stopped,
+}
+
 impl Ledger {
-    /// Takes new frames. `early` is the one that may come before it is due.
+    /// Takes new frames. If the unfinished line `is_too_long`, its refusal may come before it is due.
     fn settle(
         &mut self,
         frames: &mut Vec<Frame>,
-        early: impl Fn() -> Option<Frame>,
-        fed: Option<usize>,
-    ) -> Result<(), Mismatch> {
+        is_too_long: bool,
+        rules: Rules,
+    ) -> Result<Progress, String> {
         frames.retain(|frame| !matches!(frame, Frame::Line(line) if line.is_empty()));
         let mut frames = frames.drain(..);
         loop {
             let (index, found) = (self.given, frames.next());
             let expected = match self.due.get(index) {
-                None if found.is_none() => return Ok(()),
-                None if index == self.due.len() => early(),
-                due => due.cloned(),
+                None if found.is_none() => return Ok(Progress::Going),
+                None if index == self.due.len() && is_too_long => Some(&Frame::TooLong),
+                due => due,
             };
-            if expected != found {
-                return Err(Mismatch {
-                    fed,
-                    index,
-                    expected,
-                    found,
-                });
+            if expected != found.as_ref() {
+                return Err(format!("frame {}: {}", index + 1, compare(expected, found.as_ref())));
+            } else if rules.stops_after_long_line && found == Some(Frame::TooLong) {
+                return Ok(Progress::Stopped);
             }
             self.given += 1;
         }
+    }
+}
+
+fn compare(expected: Option<&Frame>, found: Option<&Frame>) -> String {
+    let show = |frame: Option<&Frame>| frame.map_or("nothing".into(), |frame| format!("{frame:?}"));
+    match (expected, found) {
+        (Some(Frame::Line(expected)), Some(Frame::Line(found))) => {
+            format!("the lines {}", first_difference(expected, found))
+        }
+        _ => format!("expected {}, found {}", show(expected), show(found)),
     }
 }
 
@@ -148,7 +174,7 @@ mod tests {
         let reads = Vec::from_iter(reads.map(|read| read.split(' ').map(frame).collect()));
         let case = Case::new(&[&[2, 0, 3, 3, 3, 3, 3, 3], stream].concat());
         let outcome = case.check(Scripted(reads.into_iter()), rules);
-        outcome.map_or_else(|mismatch| mismatch.to_string(), |()| "ok".into())
+        outcome.map_or_else(|mismatch| mismatch.difference, |()| "ok".into())
     }
 
     #[test]
@@ -176,11 +202,29 @@ mod tests {
     }
 
     #[test]
+    fn a_report_shows_the_first_difference_and_a_test() {
+        let line = |last: &[u8]| [&b"a".repeat(149), last].concat();
+        let case = Case::from_parts(line(b"b\n"), 200, &[3]);
+        let script = vec![vec![], vec![Frame::Line(line(b"c"))]];
+        let rules = Rules::new().trims(true);
+        let report = case.check(Scripted(script.into_iter()), rules).unwrap_err().to_string();
+        for part in [
+            r#"differ at byte 149: expected …"aaaaaaaaaaaaaaaaaaaab", found …"aaaaaaaaaaaaaaaaaaaac""#,
+            r#"Case::from_parts([b"a".repeat(149), b"b\n".to_vec()].concat(), 200, &[3]);"#,
+            "linewire_fuzz::Rules::new().trims(true)",
+        ] {
+            assert!(report.contains(part), "{report}");
+        }
+    }
+
+    #[test]
     fn each_rule_changes_what_is_expected() {
         let plain = Rules::new();
         for (stream, rules, usual, changed) in [
             (&b"a\r\n"[..], plain.strips_cr(true), "a\r", "a"),
             (b"abc\r\n", plain.limit_counts_cr(false), "!", "|abc\r"),
+            (b"\ta\t\n", plain.trims(true), "\ta\t", "a"),
+            (b"abcd\n", plain.has_limit(false), "!", "|abcd"),
             (b"a", plain.delivers_last_line(false), "|a", ""),
         ] {
             assert_eq!(verdict(stream, plain, usual), "ok");

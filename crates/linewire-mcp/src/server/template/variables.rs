@@ -10,7 +10,7 @@ use serde::de::{
 };
 
 /// The variables that a URI gives a value, percent-decoded.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Variables(pub(super) Vec<Variable>);
 
 /// One variable, in each form that a field may ask for.

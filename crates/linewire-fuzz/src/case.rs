@@ -63,9 +63,17 @@ impl Case {
             };
         }
         // So that a long stream stays quick, each read after the first 128 is at least 1/128 of it.
-        let sizes = header[2..].iter().map(|&byte| size(byte)).cycle().enumerate();
+        let sizes = header[2..]
+            .iter()
+            .map(|&byte| size(byte))
+            .cycle()
+            .enumerate();
         let cuts = sizes.scan(0, |end, (index, size)| {
-            let least = if index < FINE_READS { 0 } else { stream.len() / FINE_READS };
+            let least = if index < FINE_READS {
+                0
+            } else {
+                stream.len() / FINE_READS
+            };
             *end += size.max(least);
             (*end < stream.len()).then_some(*end)
         });
@@ -111,7 +119,9 @@ impl Case {
     pub fn reads(&self) -> impl Iterator<Item = &[u8]> {
         let starts = std::iter::once(0).chain(self.cuts.iter().copied());
         let ends = self.cuts.iter().copied().chain([self.stream.len()]);
-        let reads = starts.zip(ends).map(|(start, end)| &self.stream[start..end]);
+        let reads = starts
+            .zip(ends)
+            .map(|(start, end)| &self.stream[start..end]);
         reads.filter(|read| !read.is_empty())
     }
 

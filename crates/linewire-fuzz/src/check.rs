@@ -51,11 +51,17 @@ impl Case {
         for read in self.reads() {
             let was_refusing = rules.is_too_long(&stream[line_start..fed], limit);
             for at in memchr::memchr_iter(b'\n', read).map(|at| fed + at) {
-                ledger.due.extend(rules.frame(&stream[line_start..at], limit, false));
+                ledger
+                    .due
+                    .extend(rules.frame(&stream[line_start..at], limit, false));
                 line_start = at + 1;
             }
             let growth = heap_growth(|| framer.feed(read, &mut frames));
-            kept = if was_refusing && line_start < fed { kept + growth } else { 0 };
+            kept = if was_refusing && line_start < fed {
+                kept + growth
+            } else {
+                0
+            };
             fed += read.len();
 
             let is_refusing = rules.is_too_long(&stream[line_start..fed], limit);
@@ -63,17 +69,22 @@ impl Case {
             if settled.map_err(|why| format!("after {fed} bytes, {why}"))? == Progress::Stopped {
                 return Ok(());
             }
-            if usize::try_from(kept).is_ok_and(|kept| kept.saturating_sub(SPARE_MEMORY) > may_keep) {
+            if usize::try_from(kept).is_ok_and(|kept| kept.saturating_sub(SPARE_MEMORY) > may_keep)
+            {
                 return Err(format!(
                     "after {fed} bytes, the heap has grown by {kept} bytes since the line passed \
                      the limit of {limit}"
                 ));
             }
         }
-        ledger.due.extend(rules.frame(&stream[line_start..], limit, true));
+        ledger
+            .due
+            .extend(rules.frame(&stream[line_start..], limit, true));
         framer.finish(&mut frames);
         let settled = ledger.settle(&mut frames, false, rules);
-        settled.map(drop).map_err(|why| format!("at the end of the input, {why}"))
+        settled
+            .map(drop)
+            .map_err(|why| format!("at the end of the input, {why}"))
     }
 }
 
@@ -127,7 +138,11 @@ impl Ledger {
                 due => due,
             };
             if expected != found.as_ref() {
-                return Err(format!("frame {}: {}", index + 1, compare(expected, found.as_ref())));
+                return Err(format!(
+                    "frame {}: {}",
+                    index + 1,
+                    compare(expected, found.as_ref())
+                ));
             } else if rules.stops_after_long_line && found == Some(Frame::TooLong) {
                 return Ok(Progress::Stopped);
             }
@@ -207,7 +222,10 @@ mod tests {
         let case = Case::from_parts(line(b"b\n"), 200, &[3]);
         let script = vec![vec![], vec![Frame::Line(line(b"c"))]];
         let rules = Rules::new().trims(true);
-        let report = case.check(Scripted(script.into_iter()), rules).unwrap_err().to_string();
+        let report = case
+            .check(Scripted(script.into_iter()), rules)
+            .unwrap_err()
+            .to_string();
         for part in [
             r#"differ at byte 149: expected …"aaaaaaaaaaaaaaaaaaaab", found …"aaaaaaaaaaaaaaaaaaaac""#,
             r#"Case::from_parts([b"a".repeat(149), b"b\n".to_vec()].concat(), 200, &[3]);"#,

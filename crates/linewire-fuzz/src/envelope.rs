@@ -45,8 +45,12 @@ impl Envelope {
     /// Each part by name, in one spelling.
     fn parts(&self) -> [(&'static str, String); 4] {
         let (kind, id, method, payload) = match self {
-            Self::Request { id, method, params } => ("request", Some(id), Some(method), params.as_ref()),
-            Self::Notification { method, params } => ("notification", None, Some(method), params.as_ref()),
+            Self::Request { id, method, params } => {
+                ("request", Some(id), Some(method), params.as_ref())
+            }
+            Self::Notification { method, params } => {
+                ("notification", None, Some(method), params.as_ref())
+            }
             Self::Result { id, result } => ("result", Some(id), None, Some(result)),
             Self::Error { id, error } => ("error", id.as_ref(), None, Some(error)),
         };
@@ -70,10 +74,15 @@ impl Envelope {
         let members = ["id", "method", "params", "result", "error"].map(|name| message.get(name));
         let [id, _, params, ..] = members;
         let is_id = |id: &Value| id.is_string() || id.is_i64() || id.is_u64();
-        if message.get("jsonrpc")? != "2.0" || params.is_some_and(|p| !p.is_object() && !p.is_array()) {
+        if message.get("jsonrpc")? != "2.0"
+            || params.is_some_and(|p| !p.is_object() && !p.is_array())
+        {
             return None;
         }
-        let (id, params) = (id.filter(|id| is_id(id)).map(Value::to_string), params.map(Value::to_string));
+        let (id, params) = (
+            id.filter(|id| is_id(id)).map(Value::to_string),
+            params.map(Value::to_string),
+        );
         Some(match members {
             [None, Some(Value::String(method)), _, None, None] => Self::Notification {
                 method: method.clone(),
@@ -149,12 +158,20 @@ pub(crate) fn judge(line: &[u8], found: Option<Envelope>) -> Result<(), String> 
     match (Envelope::of(&message), found) {
         (None, _) => Ok(()),
         (Some(_), None) if serde_json::from_slice::<Unrepeated>(line).is_err() => Ok(()),
-        (Some(_), None) => Err(format!("the valid message {} was refused", excerpt(line, 0))),
+        (Some(_), None) => Err(format!(
+            "the valid message {} was refused",
+            excerpt(line, 0)
+        )),
         (Some(expected), Some(found)) => {
             let mut parts = expected.parts().into_iter().zip(found.parts());
-            parts.find(|(a, b)| a != b).map_or(Ok(()), |((name, a), (_, b))| {
-                Err(format!("the {name} {}", first_difference(a.as_bytes(), b.as_bytes())))
-            })
+            parts
+                .find(|(a, b)| a != b)
+                .map_or(Ok(()), |((name, a), (_, b))| {
+                    Err(format!(
+                        "the {name} {}",
+                        first_difference(a.as_bytes(), b.as_bytes())
+                    ))
+                })
         }
     }
 }

@@ -76,7 +76,9 @@ fn string() -> BoxedStrategy<String> {
         1 => piece.repeat(count),
         _ => piece.repeat(count.min(140)),
     });
-    vec(runs, 0..4).prop_map(|runs| format!("\"{}\"", runs.concat())).boxed()
+    vec(runs, 0..4)
+        .prop_map(|runs| format!("\"{}\"", runs.concat()))
+        .boxed()
 }
 
 fn id() -> BoxedStrategy<String> {
@@ -86,7 +88,9 @@ fn id() -> BoxedStrategy<String> {
 
 fn object(values: BoxedStrategy<String>) -> impl Strategy<Value = String> {
     prop::collection::btree_map(select(NAMES), values, 0..3).prop_map(|members| {
-        let members = members.iter().map(|(name, value)| format!("\"{name}\":{value}"));
+        let members = members
+            .iter()
+            .map(|(name, value)| format!("\"{name}\":{value}"));
         format!("{{{}}}", Vec::from_iter(members).join(","))
     })
 }
@@ -104,20 +108,32 @@ fn value() -> BoxedStrategy<String> {
 }
 
 fn message() -> impl Strategy<Value = String> {
-    let params = || prop_oneof![object(value()), value().prop_map(|only| format!("[{only}]"))];
+    let params = || {
+        prop_oneof![
+            object(value()),
+            value().prop_map(|only| format!("[{only}]"))
+        ]
+    };
     let error = (string(), value())
         .prop_map(|(message, data)| format!(r#"{{"code":-1,"message":{message},"data":{data}}}"#));
     let null_or_id = prop_oneof![id(), Just("null".to_owned())];
     let kinds = prop_oneof![
         string().prop_map(|method| vec![("method", method)]),
         (string(), id()).prop_map(|(method, id)| vec![("id", id), ("method", method)]),
-        (string(), params()).prop_map(|(method, params)| vec![("method", method), ("params", params)]),
-        (string(), id(), params())
-            .prop_map(|(method, id, params)| vec![("id", id), ("method", method), ("params", params)]),
+        (string(), params())
+            .prop_map(|(method, params)| vec![("method", method), ("params", params)]),
+        (string(), id(), params()).prop_map(|(method, id, params)| vec![
+            ("id", id),
+            ("method", method),
+            ("params", params)
+        ]),
         (id(), value()).prop_map(|(id, result)| vec![("id", id), ("result", result)]),
         (null_or_id, error).prop_map(|(id, error)| vec![("id", id), ("error", error)]),
     ];
-    let extras = prop_oneof![(select(&["other", "i", "idx", "ID"][..]), value()), (Just("id"), id())];
+    let extras = prop_oneof![
+        (select(&["other", "i", "idx", "ID"][..]), value()),
+        (Just("id"), id())
+    ];
     let members = (kinds, prop::option::weighted(0.25, extras)).prop_map(|(mut members, extra)| {
         members.insert(0, ("jsonrpc", r#""2.0""#.into()));
         members.extend(extra);

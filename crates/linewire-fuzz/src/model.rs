@@ -103,7 +103,10 @@ impl Rules {
     /// are delivered without the whitespace around them, as `serde_json::value::RawValue` holds
     /// them. Default: no.
     pub const fn requires_json(self, requires_json: bool) -> Self {
-        Self { requires_json, ..self }
+        Self {
+            requires_json,
+            ..self
+        }
     }
 
     /// Whether there is a line limit. Without one, every line must be delivered. Default: yes.
@@ -114,7 +117,10 @@ impl Rules {
     /// Whether a line over the limit ends the stream, so that the lines after it need not be
     /// delivered. Default: no.
     pub const fn stops_after_long_line(self, stops_after_long_line: bool) -> Self {
-        Self { stops_after_long_line, ..self }
+        Self {
+            stops_after_long_line,
+            ..self
+        }
     }
 
     /// The frame for a line, if it gets one. A line that is `unfinished` has no LF.
@@ -160,7 +166,9 @@ impl Rules {
                 ("stops_after_long_line", rules.stops_after_long_line),
             ]
         };
-        let changed = settings(self).into_iter().filter(|own| !settings(Self::new()).contains(own));
+        let changed = settings(self)
+            .into_iter()
+            .filter(|own| !settings(Self::new()).contains(own));
         let calls = String::from_iter(changed.map(|(name, value)| format!(".{name}({value})")));
         format!("linewire_fuzz::Rules::new(){calls}")
     }

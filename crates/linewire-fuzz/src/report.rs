@@ -48,7 +48,11 @@ pub(crate) fn excerpt(text: &[u8], start: usize) -> String {
 }
 
 pub(crate) fn first_difference(expected: &[u8], found: &[u8]) -> String {
-    let at = expected.iter().zip(found).take_while(|(a, b)| a == b).count();
+    let at = expected
+        .iter()
+        .zip(found)
+        .take_while(|(a, b)| a == b)
+        .count();
     let [expected, found] = [expected, found].map(|text| excerpt(text, at.saturating_sub(LEAD)));
     format!("differ at byte {at}: expected {expected}, found {found}")
 }
@@ -61,7 +65,10 @@ pub(crate) fn bytes_source(bytes: &[u8]) -> String {
     while at < bytes.len() {
         let rest = &bytes[at..];
         let run = (1..=LONGEST_PIECE.min(rest.len())).find_map(|length| {
-            let count = rest.chunks(length).take_while(|piece| *piece == &rest[..length]).count();
+            let count = rest
+                .chunks(length)
+                .take_while(|piece| *piece == &rest[..length])
+                .count();
             (count > 2 && count * length >= LONG_RUN).then_some((length, count))
         });
         let Some((length, count)) = run else {

@@ -24,7 +24,11 @@ pub(crate) fn find_failure<S: Strategy>(
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(0);
     }
-    let test = |input| passes(&input).then_some(()).ok_or(TestCaseError::fail("it fails"));
+    let test = |input| {
+        passes(&input)
+            .then_some(())
+            .ok_or(TestCaseError::fail("it fails"))
+    };
     match TestRunner::new(config).run(&inputs, test) {
         Ok(()) => None,
         Err(TestError::Fail(_, input)) => Some(input),

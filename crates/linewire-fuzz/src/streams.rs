@@ -48,7 +48,12 @@ const EDGES: &[&[u8]] = &[
 pub fn test_framer<F: Framer>(rules: Rules, new_framer: impl Fn(usize) -> F) {
     let limits = prop_oneof![6 => 1..=12_usize, 3 => 1..=300_usize, 1 => near_a_power_of_two()];
     let read_sizes = prop_oneof![1..=8_usize, near_a_power_of_two()];
-    let plans = (limits, vec(line(), 0..6), option::of(read_sizes), any::<bool>());
+    let plans = (
+        limits,
+        vec(line(), 0..6),
+        option::of(read_sizes),
+        any::<bool>(),
+    );
     let cases = plans.prop_map(|(limit, lines, read_size, lacks_last_lf)| {
         build(rules, limit, &lines, read_size, lacks_last_lf)
     });
@@ -106,7 +111,14 @@ fn line() -> impl Strategy<Value = Line> {
     let edge = || prop_oneof![Just(EDGES[0]), select(EDGES)];
     let counts = prop_oneof![15 => Just(1), 1 => 2..1100_usize];
     let cuts = [(); 3].map(|()| option::weighted(0.3, 0..5_usize));
-    let fields = (lengths, edge(), edge(), prop::bool::weighted(0.3), counts, cuts);
+    let fields = (
+        lengths,
+        edge(),
+        edge(),
+        prop::bool::weighted(0.3),
+        counts,
+        cuts,
+    );
     fields.prop_map(|(length, start, end, has_cr, count, cuts)| Line {
         length,
         start,
@@ -135,10 +147,22 @@ fn build(
                 limit + FLOOD
             }
         };
-        let quote: &[u8] = if rules.requires_json && length > 1 { b"\"" } else { b"" };
+        let quote: &[u8] = if rules.requires_json && length > 1 {
+            b"\""
+        } else {
+            b""
+        };
         let filling = length.saturating_sub(line.start.len() + line.end.len() + 2 * quote.len());
         let ending: &[u8] = if line.has_cr { b"\r\n" } else { b"\n" };
-        let text = [quote, line.start, &b"a".repeat(filling), line.end, quote, ending].concat();
+        let text = [
+            quote,
+            line.start,
+            &b"a".repeat(filling),
+            line.end,
+            quote,
+            ending,
+        ]
+        .concat();
 
         let [from_start, from_limit, from_end] = line.cuts;
         let from_limit = from_limit.map(|offset| (limit + offset).saturating_sub(2));

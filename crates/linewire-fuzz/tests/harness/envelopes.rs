@@ -51,32 +51,51 @@ fn each_planted_bug_is_found_and_shrunk() {
         ("the ids differ", |line| {
             let digits = |rest: &str| rest.chars().take_while(char::is_ascii_digit).collect();
             let first = line.split_once(r#""id":"#).map(|(_, rest)| digits(rest));
-            with_id(line, |_| first.clone().filter(|digits: &String| !digits.is_empty()))
+            with_id(line, |_| {
+                first.clone().filter(|digits: &String| !digits.is_empty())
+            })
         }),
         // It reads numeric ids as floats.
         ("the ids differ", |line| {
-            with_id(line, |id| Some((id.parse::<f64>().ok()? as i64).to_string()))
+            with_id(line, |id| {
+                Some((id.parse::<f64>().ok()? as i64).to_string())
+            })
         }),
         // It takes the string "1" for the number 1.
         ("the ids differ", |line| {
-            with_id(line, |id| Some(id.trim_matches('"').parse::<u8>().ok()?.to_string()))
+            with_id(line, |id| {
+                Some(id.trim_matches('"').parse::<u8>().ok()?.to_string())
+            })
         }),
         // It takes a quote after an escaped backslash for an escaped quote.
-        ("was refused", |line| parse(line.replace(r#"\\""#, r#"\""#).as_bytes())),
+        ("was refused", |line| {
+            parse(line.replace(r#"\\""#, r#"\""#).as_bytes())
+        }),
         // It does not unescape keys.
-        ("the kinds differ", |line| parse(line.replace(r#""\u0069d""#, r#""x""#).as_bytes())
-            .or_else(|| parse(line.as_bytes()))),
+        ("the kinds differ", |line| {
+            parse(line.replace(r#""\u0069d""#, r#""x""#).as_bytes())
+                .or_else(|| parse(line.as_bytes()))
+        }),
         // It knows no whitespace but the space.
-        ("was refused", |line| parse(line.as_bytes()).filter(|_| !line.contains('\t'))),
+        ("was refused", |line| {
+            parse(line.as_bytes()).filter(|_| !line.contains('\t'))
+        }),
         // It does not look for the closing brace.
-        ("cut short", |line| parse(line.as_bytes()).or_else(|| parse(format!("{line}}}").as_bytes()))),
+        ("cut short", |line| {
+            parse(line.as_bytes()).or_else(|| parse(format!("{line}}}").as_bytes()))
+        }),
         // It stops at the end of the message.
-        ("more after", |line| parse(line.trim_end_matches('x').as_bytes())),
+        ("more after", |line| {
+            parse(line.trim_end_matches('x').as_bytes())
+        }),
     ];
     for (index, (sign, buggy)) in bugs.into_iter().enumerate() {
         let report = report(|| test_envelope_parser(|line| buggy(str::from_utf8(line).ok()?)));
         let report = report.unwrap_or_else(|| panic!("bug {index} was not found"));
-        assert!(report.contains(sign) && report.contains("#[test]"), "{index}: {report}");
+        assert!(
+            report.contains(sign) && report.contains("#[test]"),
+            "{index}: {report}"
+        );
         assert!(report.len() < 800, "{index}: {report}");
     }
 }

@@ -47,7 +47,11 @@ impl Planted {
             Some(Bug::HasNoLimit) => usize::MAX,
             _ => limit,
         };
-        Self { bug, limit, ..Self::default() }
+        Self {
+            bug,
+            limit,
+            ..Self::default()
+        }
     }
 
     fn has(&self, bug: Bug) -> bool {
@@ -55,7 +59,11 @@ impl Planted {
     }
 
     fn extend(&mut self, piece: &[u8], frames: &mut Vec<Frame>) {
-        let before = if self.has(Bug::LimitsEachReadAlone) { 0 } else { self.line.len() };
+        let before = if self.has(Bug::LimitsEachReadAlone) {
+            0
+        } else {
+            self.line.len()
+        };
         let is_too_long = self.is_refused || before + piece.len() > self.limit;
         if is_too_long && (!self.is_refused || self.has(Bug::RefusesALongLineAtEachRead)) {
             frames.push(Frame::TooLong);
@@ -72,25 +80,37 @@ impl Planted {
         let mut line = std::mem::take(&mut self.line);
         let is_damaged = std::mem::take(&mut self.is_damaged);
         if std::mem::take(&mut self.is_refused) {
-            self.is_silent = self.has(Bug::LosesTheLineAfterALongOne) || self.has(Bug::StopsAfterALongLine);
+            self.is_silent =
+                self.has(Bug::LosesTheLineAfterALongOne) || self.has(Bug::StopsAfterALongLine);
             return;
         } else if self.is_silent {
             self.is_silent = self.has(Bug::StopsAfterALongLine);
             return;
         }
-        assert!(!(self.has(Bug::PanicsOnAnEmptyLine) && line.is_empty()), "no last byte");
+        assert!(
+            !(self.has(Bug::PanicsOnAnEmptyLine) && line.is_empty()),
+            "no last byte"
+        );
         if cr_is_in_this_read || !self.has(Bug::KeepsACrThatEndsARead) {
             line.pop_if(|last| *last == b'\r');
         }
         match self.bug {
-            Some(Bug::StripsEveryTrailingCr) => while line.pop_if(|last| *last == b'\r').is_some() {},
+            Some(Bug::StripsEveryTrailingCr) => {
+                while line.pop_if(|last| *last == b'\r').is_some() {}
+            }
             Some(Bug::CountsInSixteenBits) => line.truncate(usize::from(line.len() as u16)),
-            Some(Bug::EndsALineAtNul) => line = line.split(|&byte| byte == 0).next().unwrap().into(),
+            Some(Bug::EndsALineAtNul) => {
+                line = line.split(|&byte| byte == 0).next().unwrap().into()
+            }
             Some(Bug::Trims) => line = line.trim_ascii().into(),
             _ => {}
         }
         let is_text = !is_damaged && str::from_utf8(&line).is_ok();
-        frames.push(if is_text { Frame::Line(line) } else { Frame::NotUtf8 });
+        frames.push(if is_text {
+            Frame::Line(line)
+        } else {
+            Frame::NotUtf8
+        });
     }
 }
 
@@ -146,7 +166,10 @@ fn each_planted_bug_is_found_and_shrunk() {
     ];
     for (bug, sign) in bugs {
         let report = run(bug, RULES).unwrap_or_else(|| panic!("{bug:?} was not found"));
-        assert!(report.contains(sign) && report.contains("#[test]"), "{bug:?}: {report}");
+        assert!(
+            report.contains(sign) && report.contains("#[test]"),
+            "{bug:?}: {report}"
+        );
         assert!(report.len() < 800, "{bug:?}: {report}");
     }
 }
@@ -180,7 +203,11 @@ fn the_printed_test_repeats_the_failure() {
     };
     let bare = |text: &str| String::from_iter(text.split_whitespace());
     assert!(bare(&failure.unwrap()).contains(&bare(source)));
-    assert!(Case::from_parts(b"a\n", 1, &[1]).check(new_framer(1), RULES).is_ok());
+    assert!(
+        Case::from_parts(b"a\n", 1, &[1])
+            .check(new_framer(1), RULES)
+            .is_ok()
+    );
 }
 
 struct Codec(LinesCodec, BytesMut);

@@ -15,6 +15,9 @@ use rustix::io::ioctl_fionbio;
 
 use crate::support::{serve, start};
 
+/// Selects the way of macOS on Linux.
+const PORTABLE: &str = "LINEWIRE_PORTABLE_STDIO";
+
 /// Small and large messages pass, and the idle server sleeps.
 #[track_caller]
 fn exercise(server: &mut Server) {
@@ -132,12 +135,15 @@ fn a_packet_mode_pipe_strands_and_loses_nothing() {
 }
 
 #[test]
-fn shared_files_never_become_nonblocking() {
-    for kind in KINDS {
+fn streams_that_are_also_stderr_never_become_nonblocking() {
+    for (kind, is_portable) in KINDS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let (input, output) = (kind.input(), kind.output());
         let shared = [&input.theirs, &output.theirs].map(|fd| fd.try_clone().unwrap());
         let mut command = serve(&[]);
         command.stderr(output.theirs.try_clone().unwrap());
+        if is_portable {
+            command.env(PORTABLE, "1");
+        }
         let mut server = Server::on(command, input, output);
         exercise(&mut server);
         assert!(
@@ -212,7 +218,7 @@ fn diagnostics_go_to_stderr_at_a_limited_rate() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn pipes_are_widest_only_while_large_lines_pass() {
+fn pipes_are_widened_for_large_lines_and_return_to_their_first_size() {
     use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
 
     let (input, output) = (Kind::Pipe.input(), Kind::Pipe.output());
@@ -221,12 +227,85 @@ fn pipes_are_widest_only_while_large_lines_pass() {
     };
     let pipes = [&input, &output].map(|ends| ends.ours.try_clone().unwrap());
     let widths = || pipes.each_ref().map(|it| fcntl_getpipe_size(it).unwrap());
+    let first = widths();
     let mut server = Server::on(serve(&[]), input, output);
     linewire_tests::wait_until("the widest pipes", || {
-        exercise(&mut server);
+        server.send([request(
+            1,
+            "echo",
+            &format!(r#"["{}"]"#, "x".repeat(2 << 20)),
+        )]);
+        server.line();
         widths() == [chosen, 1 << 20]
     });
-    linewire_tests::wait_until("a narrower pipe", || widths() == [chosen, 256 << 10]);
+    linewire_tests::wait_until("the first sizes", || widths() == first);
     drop(pipes);
     server.finish_quietly();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn linux_changes_no_flag_of_stdin_or_stdout() {
+    for kind in KINDS {
+        let (input, output) = (kind.input(), kind.output());
+        let shared = [&input.theirs, &output.theirs].map(|fd| fd.try_clone().unwrap());
+        let mut server = Server::on(serve(&[]), input, output);
+        server.sync();
+        assert!(!shared.iter().any(is_nonblocking), "{kind:?}");
+    }
+}
+
+#[test]
+fn the_portable_way_needs_no_thread_and_restores_the_flags_at_any_exit() {
+    let one_socket = || {
+        let input = Kind::Socket.input();
+        let output = Ends::new(
+            input.ours.try_clone().unwrap(),
+            input.theirs.try_clone().unwrap(),
+        );
+        (input, output)
+    };
+    let pair = |kind: Kind| (kind.input(), kind.output());
+    for (input, output, ends_by_eof) in [
+        (pair(Kind::Pipe), true),
+        (pair(Kind::Pipe), false),
+        (pair(Kind::Socket), true),
+        (one_socket(), false),
+    ]
+    .map(|((input, output), eof)| (input, output, eof))
+    {
+        let shared = [&input.theirs, &output.theirs].map(|fd| fd.try_clone().unwrap());
+        let mut command = serve(&[]);
+        command.env(PORTABLE, "1");
+        let mut server = Server::on(command, input, output);
+        server.sync();
+        // The second thread is the fixture's own watchdog.
+        #[cfg(target_os = "linux")]
+        assert_eq!(linewire_tests::procfs::threads(server.process.id()), 2);
+        exercise(&mut server);
+        assert!(shared.iter().all(is_nonblocking));
+        if ends_by_eof {
+            server.close_input();
+        } else {
+            server.send([request(1, "exit", "[0]")]);
+        }
+        assert!(server.wait().success());
+        assert!(!shared.iter().any(is_nonblocking));
+    }
+}
+
+#[test]
+fn panics_are_answered_and_reported_though_nobody_reads_stderr() {
+    for (kind, backtrace) in [(Kind::Pipe, "0"), (Kind::Pipe, "1"), (Kind::Socket, "0")] {
+        let (stderr, mut command) = (kind.output(), serve(&[]));
+        command
+            .stderr(stderr.theirs)
+            .env("RUST_BACKTRACE", backtrace);
+        let mut server = Server::spawn(command);
+        for _ in 0..1000 {
+            assert_eq!(server.ask(request(2, "panic", "[]")), "2 -> error -32603");
+        }
+        server.finish_quietly();
+        assert!(Lines::new(stderr.ours).any(|line| line.contains("panicked at")));
+    }
 }

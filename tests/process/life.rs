@@ -162,3 +162,117 @@ fn a_child_gets_the_command_as_it_is_and_a_process_group_of_its_own() {
     assert_eq!(getpgid(pid).ok(), pid);
     assert_eq!(child.close().stderr_tail(), "$(a) 'b|yes||/|");
 }
+
+#[cfg(unix)]
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script]);
+    command
+}
+
+#[cfg(unix)]
+fn stderr_of(launch: &Launch) -> String {
+    let child = launch.start(()).unwrap();
+    let exit = child.process().wait_gone(PATIENCE).unwrap();
+    exit.stderr_tail().to_owned()
+}
+
+/// Cargo sets the two `CARGO_` variables for every test.
+#[cfg(unix)]
+#[test]
+fn a_child_gets_only_the_short_list_and_its_own_variables_unless_it_inherits() {
+    let script =
+        r#"printf %s "${CARGO_PKG_NAME-no} ${CARGO_PKG_VERSION-no} ${HOME-no} $GIVEN $PATH" >&2"#;
+    let mut command = shell(script);
+    command
+        .env("GIVEN", "yes")
+        .env_remove("HOME")
+        .env_remove("CARGO_PKG_VERSION");
+    let (launch, path) = (Launch::new(command), std::env::var("PATH").unwrap());
+    let inherited = stderr_of(&launch.clone().inherit_env());
+    assert_eq!(inherited, format!("linewire-tests no no yes {path}"));
+    assert_eq!(stderr_of(&launch), format!("no no no yes {path}"));
+
+    let mut command = shell(r#"printf %s "${CARGO_PKG_NAME-no} ${HOME-no}" >&2"#);
+    command.env_clear();
+    assert_eq!(stderr_of(&Launch::new(command).inherit_env()), "no no");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_child_gets_three_descriptors_unless_it_inherits() {
+    use std::os::fd::AsRawFd;
+
+    let name = "life::a_child_gets_three_descriptors_unless_it_inherits";
+    linewire_tests::process::alone(name, || {
+        let file = tempfile::tempfile().unwrap();
+        let open = rustix::io::fcntl_dupfd_cloexec(&file, 70).unwrap();
+        rustix::io::fcntl_setfd(&open, rustix::io::FdFlags::empty()).unwrap();
+        let number = open.as_raw_fd();
+        let script = format!("test -e /dev/fd/{number}; printf $? >&2");
+        let launch = Launch::new(shell(&script));
+        assert_eq!(stderr_of(&launch), "1");
+        assert_eq!(stderr_of(&launch.inherit_env()), "0");
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_that_prompts_on_the_hosts_terminal_fails_at_once_and_says_why() {
+    use std::os::unix::process::CommandExt;
+
+    let name = "life::a_child_that_prompts_on_the_hosts_terminal_fails_at_once_and_says_why";
+    linewire_tests::process::alone(name, || {
+        let terminal = linewire_tests::stream::terminal(false);
+        rustix::process::setsid().unwrap();
+        rustix::process::ioctl_tiocsctty(&terminal.theirs).unwrap();
+        // Closing it would hang this process up.
+        std::mem::forget(terminal);
+        for asks_for_a_group in [false, true] {
+            let mut command = shell("read password < /dev/tty");
+            if asks_for_a_group {
+                command.process_group(0);
+            }
+            let said = stderr_of(&Launch::new(command));
+            assert!(said.contains("/dev/tty"), "{said}");
+        }
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_child_can_be_given_sockets() {
+    let script = "test -S /dev/fd/0 && test -S /dev/fd/1; printf $? >&2";
+    assert_eq!(stderr_of(&Launch::new(shell(script))), "1");
+    assert_eq!(stderr_of(&Launch::new(shell(script)).sockets(true)), "0");
+    let child = launch(&["serve"]).sockets(true).start(()).unwrap();
+    assert_eq!(child.peer().call::<[u8; 1]>("echo", &[7]).unwrap(), [7]);
+    close_cleanly(child);
+}
+
+#[cfg(unix)]
+#[test]
+fn running_out_of_descriptors_names_the_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    linewire_tests::process::alone("life::running_out_of_descriptors_names_the_limit", || {
+        // Each limit runs out at another step of a start.
+        for current in 30..38 {
+            let mut limit = getrlimit(Resource::Nofile);
+            limit.current = Some(current);
+            setrlimit(Resource::Nofile, limit).unwrap();
+            let mut children = Vec::new();
+            let error = loop {
+                match launch(&["drain"]).start(()) {
+                    Ok(child) => children.push(child),
+                    Err(error) => break error.to_string(),
+                }
+            };
+            assert!(
+                error.contains(&format!("{current} descriptors open (RLIMIT_NOFILE")),
+                "{error}"
+            );
+            children.into_iter().for_each(close_cleanly);
+        }
+    });
+}

@@ -94,3 +94,81 @@ fn a_restart_that_cannot_start_counts_as_a_death_and_says_why() {
     log.expect([Seen::Exited(None, None), Seen::Closed]);
     assert!(close(child).to_string().contains("cannot start"));
 }
+
+#[test]
+fn a_restart_on_demand_needs_no_policy_and_lets_the_old_process_finish() {
+    let (child, log) = Log::start(&launch(&["echo"]));
+    for restarts in 1..=3 {
+        let call = child.peer().request("echo", &[restarts]).send();
+        child.process().restart();
+        assert_eq!(call.wait().unwrap().text(), format!("[{restarts}]"));
+        log.expect([Seen::Exited(Some(0), Some(ms(0))), Seen::Started(restarts)]);
+    }
+    close_cleanly(child);
+}
+
+#[test]
+fn a_restart_on_demand_cuts_a_backoff_short() {
+    let policy = Restart::new(1).backoff(NEVER, NEVER);
+    let (child, log) = Log::start(&launch(&["exit=3"]).restart(policy));
+    log.expect([Seen::Exited(Some(3), Some(NEVER))]);
+    child.process().restart();
+    log.expect([Seen::Started(1), Seen::Exited(Some(3), None), Seen::Closed]);
+}
+
+#[test]
+fn a_failed_run_is_never_healthy_and_the_policy_goes_on() {
+    let policy = Restart::new(2)
+        .backoff(ms(1), ms(9))
+        .healthy_after(Duration::from_nanos(1));
+    let (child, log) = Log::start(&launch(&["hang"]).restart(policy));
+    for (delay, next) in [
+        (Some(ms(1)), Seen::Started(1)),
+        (Some(ms(2)), Seen::Started(2)),
+        (None, Seen::Closed),
+    ] {
+        child.process().fail_run();
+        assert!(matches!(log.next(), Seen::Exited(_, after) if after == delay));
+        log.expect([next]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_restart_that_is_slow_to_start_holds_up_no_other_child() {
+    use std::io::{Read, Write};
+    use std::os::unix::process::CommandExt;
+
+    // The new process reports that it has been forked, and waits for leave to run its program.
+    let (mut ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    let mut command = crate::support::fixture(&["exit=3"]);
+    #[allow(unsafe_code)]
+    // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
+    unsafe {
+        command.pre_exec(move || {
+            (&theirs).write_all(b".")?;
+            (&theirs).read_exact(&mut [0])
+        });
+    }
+    let thread = linewire::LoopThread::new().unwrap();
+    let sound = thread.launch(&launch(&["echo"]), ()).unwrap();
+    ours.write_all(b".").unwrap();
+    let policy = Restart::new(1).backoff(ms(0), ms(0));
+    let crashing = thread
+        .launch(&linewire::Launch::new(command).restart(policy), ())
+        .unwrap();
+    ours.read_exact(&mut [0; 2]).unwrap();
+    let (reply, replied) = std::sync::mpsc::channel();
+    sound
+        .peer()
+        .request("echo", &[7])
+        .on_reply(move |it| reply.send(it.is_ok()).unwrap());
+    let outcome = replied.recv_timeout(PATIENCE);
+    ours.write_all(b".").unwrap();
+    assert_eq!(outcome, Ok(true));
+    assert_eq!(
+        code(&crashing.process().wait_gone(PATIENCE).unwrap()),
+        Some(3)
+    );
+    close_cleanly(sound);
+}

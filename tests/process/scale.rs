@@ -77,13 +77,7 @@ fn a_thousand_rounds_of_launch_and_close_leave_nothing_behind() {
         "scale::a_thousand_rounds_of_launch_and_close_leave_nothing_behind",
         || {
             let us = std::process::id();
-            let mappings = || {
-                std::fs::read_to_string("/proc/self/maps")
-                    .unwrap()
-                    .matches("memfd:")
-                    .count()
-            };
-            let held = || (procfs::threads(us), procfs::descriptors(us), mappings());
+            let held = || (procfs::threads(us), procfs::descriptors(us));
             let (before, mut peers) = (held(), Vec::new());
             let (launch, missing) = (
                 launch(&["serve"]),
@@ -182,4 +176,26 @@ fn with_the_server_killed_at_a_thousand_moments_every_call_ends_once_and_rightly
         "{answered} and {failed}"
     );
     close_cleanly(child);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn raw_children_share_one_thread_and_take_four_descriptors_each() {
+    use linewire_tests::{procfs, wait_until};
+
+    alone(
+        "scale::raw_children_share_one_thread_and_take_four_descriptors_each",
+        || {
+            let us = std::process::id();
+            let held = || (procfs::threads(us), procfs::descriptors(us));
+            let before = held();
+            let children = [(); 20].map(|()| launch(&["drain"]).start_raw().unwrap());
+            assert_eq!(held(), (before.0 + 1, before.1 + 2 + 4 * 20));
+            children[0].1.terminate();
+            let exit = children[0].1.wait_gone(linewire_tests::PATIENCE).unwrap();
+            assert_eq!(exit.status().unwrap().code(), None);
+            drop(children);
+            wait_until("the thread and the descriptors to go", || held() == before);
+        },
+    );
 }

@@ -43,6 +43,7 @@ mod diagnostic;
 mod dialect;
 mod error;
 mod event_loop;
+mod exit;
 mod handle;
 mod handler;
 #[doc(hidden)]
@@ -57,7 +58,6 @@ mod rpc_error;
 mod rules;
 mod sync;
 mod sys;
-mod wire;
 
 #[doc(no_inline)]
 pub use linewire_core::{
@@ -73,13 +73,15 @@ pub use self::diagnostic::{Diagnostic, Problem};
 pub use self::dialect::Dialect;
 pub use self::error::Error;
 pub use self::event_loop::*;
+pub use self::exit::Exit;
 pub use self::handle::call::{Call, CallBuilder, Canceller};
 pub use self::handle::peer::Peer;
 pub use self::handle::responder::{CallContext, Responder};
 pub use self::handler::{Event, Handler};
 pub use self::payload::Payload;
 pub use self::rpc_error::RpcError;
-pub use self::wire::*;
+pub use self::sys::end::{WireReader, WireWriter};
+pub use self::sys::wire::Wire;
 
 /// Runs the snippets of the manual.
 #[cfg(doctest)]

@@ -1,29 +1,32 @@
 //! The recipe for starting a server.
 
-use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::process::Command;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::process::Status;
+use super::handles::{Child, Process};
+use super::recipe::Recipe;
+use super::restart::Restart;
 use super::run::Run;
-use super::supervisor::{Minder, Supervisor};
-use crate::diagnostic::Escaped;
+use super::status::Status;
+use super::supervisor::{RawSupervisor, Supervisor};
+use crate::event_loop::driver::Driver;
 use crate::sync::unpoisoned;
-use crate::sys::{ProcessTree, Spawned};
-use crate::{Child, Config, Connection, Handler, LoopThread, Process, Restart, Wire};
-
-pub(super) type OnStderr = Arc<Mutex<dyn FnMut(&[u8]) + Send>>;
+use crate::{Config, Connection, EventLoop, Handler, LoopThread, Wire};
 
 /// The recipe for starting a server, and for stopping it. It can be used many times.
 ///
-/// The server gets the [`Command`]'s arguments, folder and environment, pipes for stdin and
-/// stdout, and a process group of its own (on Windows, a job object).
+/// The server gets the [`Command`]'s arguments and folder, and pipes for its three streams. Of your
+/// environment it gets only what the official MCP SDKs pass on, such as `PATH` and `HOME`, so your
+/// secrets stay with you. Give it others with [`Command::env`], or see
+/// [`inherit_env`](Self::inherit_env).
 ///
-/// **Ctrl-C** in a terminal therefore reaches only your process. If that dies of it, the server
-/// sees the end of its input, at which a sound one exits. To stop the others too, catch the
-/// signal and [close](Child::close) them. For the same reason a server cannot prompt on that
-/// terminal. On Unix, a descendant that leaves the group, as a daemon does, is not stopped.
+/// It runs in a session of its own (on Windows, a job object), so **Ctrl-C** in a terminal reaches
+/// only your process. If that dies of it, the server sees the end of its input, at which a sound
+/// one exits. To stop the others too, catch the signal and [close](Child::close) them. A server
+/// that tries to prompt on `/dev/tty` gets an error at once. On Unix, a descendant that leaves the
+/// process group, as a daemon does, is not stopped.
 ///
 /// ```
 /// # #[cfg(unix)] {
@@ -41,136 +44,141 @@ pub(super) type OnStderr = Arc<Mutex<dyn FnMut(&[u8]) + Send>>;
 /// ```
 #[derive(Clone)]
 #[must_use]
-pub struct Launch {
-    command: Arc<Mutex<Command>>,
-    pub(super) config: Config,
-    inherit_stderr: bool,
-    pub(super) on_stderr: Option<OnStderr>,
-    pub(super) tail_limit: usize,
-    pub(super) restart: Option<Restart>,
-    pub(super) exit_wait: Duration,
-    pub(super) terminate_wait: Duration,
-}
+pub struct Launch(Recipe);
 
 impl Launch {
     /// A recipe with the defaults. What `command` says of stdin, stdout and stderr is replaced.
     pub fn new(command: Command) -> Self {
-        Self {
-            command: Arc::new(Mutex::new(command)),
-            config: Config::new(),
-            inherit_stderr: false,
-            on_stderr: None,
-            tail_limit: 8 * 1024,
-            restart: None,
-            exit_wait: Duration::from_secs(2),
-            terminate_wait: Duration::from_secs(2),
-        }
+        Self(Recipe::new(command))
     }
 
     /// The settings of the connection.
-    pub fn config(self, config: Config) -> Self {
-        Self { config, ..self }
+    pub fn config(mut self, config: Config) -> Self {
+        self.0.config = config;
+        self
+    }
+
+    /// Gives the server what a shell would: your whole environment and, on Unix, every descriptor
+    /// that is not marked close-on-exec. `env_remove` and `env_clear` on the command still hold.
+    pub fn inherit_env(mut self) -> Self {
+        self.0.options.inherit_env = true;
+        self
+    }
+
+    /// Makes the server's stdin and stdout sockets, as a Node.js host does, in place of pipes. On
+    /// Windows the start then fails with `Unsupported`.
+    pub fn sockets(mut self, sockets: bool) -> Self {
+        self.0.options.sockets = sockets;
+        self
     }
 
     /// Lets the server write to our stderr. There is then no tail and no callback.
-    pub fn inherit_stderr(self) -> Self {
-        Self {
-            inherit_stderr: true,
-            ..self
-        }
+    pub fn inherit_stderr(mut self) -> Self {
+        self.0.options.inherit_stderr = true;
+        self
     }
 
     /// Takes the server's stderr as it comes, in pieces that need not be lines. The callback runs
     /// on the loop and must not block. By default stderr is drained, and only its tail is kept.
-    pub fn on_stderr(self, callback: impl FnMut(&[u8]) + Send + 'static) -> Self {
-        Self {
-            on_stderr: Some(Arc::new(Mutex::new(callback))),
-            inherit_stderr: false,
-            ..self
-        }
+    pub fn on_stderr(mut self, callback: impl FnMut(&[u8]) + Send + 'static) -> Self {
+        self.0.on_stderr = Some(Arc::new(Mutex::new(callback)));
+        self.0.options.inherit_stderr = false;
+        self
     }
 
     /// How many of the last bytes of stderr are kept for [`Exit`](crate::Exit). Default: 8 KiB.
-    pub fn stderr_tail_limit(self, tail_limit: usize) -> Self {
-        Self { tail_limit, ..self }
+    pub fn stderr_tail_limit(mut self, tail_limit: usize) -> Self {
+        self.0.tail_limit = tail_limit;
+        self
     }
 
     /// When a server that has died is started again. Default: never.
-    pub fn restart(self, policy: impl Into<Option<Restart>>) -> Self {
-        Self {
-            restart: policy.into(),
-            ..self
-        }
+    pub fn restart(mut self, policy: impl Into<Option<Restart>>) -> Self {
+        self.0.restart = policy.into();
+        self
     }
 
     /// How long a shutdown waits between closing stdin and SIGTERM, and between SIGTERM and
     /// SIGKILL. Default: 2 s each.
-    pub fn shutdown_waits(self, exit_wait: Duration, terminate_wait: Duration) -> Self {
-        Self {
-            exit_wait,
-            terminate_wait,
-            ..self
-        }
+    pub fn shutdown_waits(mut self, exit_wait: Duration, terminate_wait: Duration) -> Self {
+        (self.0.exit_wait, self.0.terminate_wait) = (exit_wait, terminate_wait);
+        self
     }
 
     /// Starts the server, with a loop thread of its own that ends with it. To share one, use
-    /// [`LoopThread::launch`] or [`EventLoop::launch`](crate::EventLoop::launch).
+    /// [`LoopThread::launch`] or [`EventLoop::launch`].
     pub fn start(&self, handler: impl Handler + Send + 'static) -> io::Result<Child> {
-        LoopThread::new()?.launch(self, handler)
+        let thread = LoopThread::new().map_err(|error| self.0.explain(&error))?;
+        thread.launch(self, handler)
     }
 
-    /// Starts the server, and leaves its stdin and stdout to you. A thread drains its stderr and
-    /// shuts it down; it is not restarted. Drop the wire's writer when you stop the process.
+    /// Starts the server, and leaves its stdin and stdout to you. It is not restarted. Drop the
+    /// wire's writer when you stop the process.
+    ///
+    /// One thread drains the stderr of all servers that were started this way, and shuts them down.
+    #[doc(hidden)]
     pub fn start_raw(&self) -> io::Result<(Wire, Process)> {
-        let thread = LoopThread::new()?;
+        let thread = shared_thread().map_err(|error| self.0.explain(&error))?;
         let status = Arc::<Status>::default();
-        let (wire, run) = self.start_run(&status)?;
-        thread.insert(Box::new(Minder::new(run, status.clone())));
+        let (wire, run) = Run::new(self.0.spawn()?, &self.0, &status);
+        thread.insert(Box::new(RawSupervisor::new(
+            run,
+            status.clone(),
+            thread.clone(),
+        )));
         Ok((wire, Process::new(status)))
     }
 
-    pub(crate) fn spawn<H: Handler>(&self, handler: H) -> io::Result<(Child, Supervisor<H>)> {
+    fn supervise<H: Handler>(&self, handler: H) -> io::Result<(Child, Supervisor<H>)> {
         let status = Arc::<Status>::default();
-        let (wire, run) = self.start_run(&status)?;
-        let connection = Connection::supervised(self.config.clone());
+        let (wire, run) = Run::new(self.0.spawn()?, &self.0, &status);
+        let connection = Connection::supervised(self.0.config.clone());
         let child = Child::new(connection.peer().clone(), Process::new(status.clone()));
-        Ok((
-            child,
-            Supervisor::new(self.clone(), run, status, wire, connection, handler),
-        ))
-    }
-
-    pub(super) fn start_run(&self, status: &Arc<Status>) -> io::Result<(Wire, Run)> {
-        let mut command = unpoisoned(self.command.lock());
-        let stderr = if self.inherit_stderr {
-            Stdio::inherit()
-        } else {
-            Stdio::piped()
-        };
-        let Spawned { tree, wire, stderr } =
-            ProcessTree::spawn(&mut command, stderr).map_err(|error| explain(&command, &error))?;
-        Ok((wire, Run::new(tree, stderr, self, status.clone())))
+        let driver = Driver::new(wire, connection, handler);
+        Ok((child, Supervisor::new(self.0.clone(), run, status, driver)))
     }
 }
 
-/// The OS says "not found" alike for the program and for the folder, and names neither.
-fn explain(command: &Command, error: &io::Error) -> io::Error {
-    let program = Escaped(command.get_program().as_encoded_bytes());
-    let message = match command.get_current_dir() {
-        Some(folder) => {
-            let folder = Escaped(folder.as_os_str().as_encoded_bytes());
-            format!("cannot start `{program}` in `{folder}`: {error}")
-        }
-        None => format!("cannot start `{program}`: {error}"),
-    };
-    io::Error::new(error.kind(), message)
+/// The loop of the raw servers. It ends with the last of them.
+fn shared_thread() -> io::Result<Arc<LoopThread>> {
+    static SHARED: Mutex<Weak<LoopThread>> = Mutex::new(Weak::new());
+    let mut shared = unpoisoned(SHARED.lock());
+    if let Some(thread) = shared.upgrade() {
+        return Ok(thread);
+    }
+    let thread = Arc::new(LoopThread::new()?);
+    *shared = Arc::downgrade(&thread);
+    Ok(thread)
+}
+
+impl<'h> EventLoop<'h> {
+    /// Starts a server, and adds its connection. Its calls move only while the loop runs.
+    pub fn launch(&mut self, launch: &Launch, handler: impl Handler + 'h) -> io::Result<Child> {
+        let (child, supervisor) = launch.supervise(handler)?;
+        self.insert(Box::new(supervisor));
+        Ok(child)
+    }
+}
+
+impl LoopThread {
+    /// Starts a server, and adds its connection.
+    pub fn launch(
+        &self,
+        launch: &Launch,
+        handler: impl Handler + Send + 'static,
+    ) -> io::Result<Child> {
+        let (child, supervisor) = launch.supervise(handler)?;
+        child.peer().mailbox.forget_driver();
+        self.insert(Box::new(supervisor));
+        Ok(child)
+    }
 }
 
 /// It leaves out the command, whose environment often holds secrets.
 impl fmt::Debug for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Launch")
-            .field("restart", &self.restart)
+            .field("restart", &self.0.restart)
             .finish_non_exhaustive()
     }
 }

@@ -1,16 +1,18 @@
 //! Launching a server, and owning its life.
 //!
-//! [`launch`] is the recipe, [`run`] one process from its start until its whole tree is gone,
-//! [`supervisor`] the task that ties runs to a connection, and [`process`] the caller's handles.
+//! [`launch`] has the settings and the ways to start. A [`run`] is one process from its start
+//! until its whole tree is gone, and the [`supervisor`] is the task that ties runs to a connection.
+//! The caller's [`handles`] reach both through the shared [`status`].
 
-pub(crate) mod exit;
-pub(crate) mod launch;
-pub(crate) mod process;
-pub(crate) mod restart;
+mod handles;
+mod launch;
+mod recipe;
+mod restart;
 mod run;
+mod starter;
+mod status;
 mod supervisor;
 
-pub use self::exit::Exit;
+pub use self::handles::{Child, Process};
 pub use self::launch::Launch;
-pub use self::process::{Child, Process};
 pub use self::restart::Restart;

@@ -5,13 +5,14 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::launch::OnStderr;
-use super::process::Status;
+use super::recipe::{OnStderr, Recipe};
+use super::status::Status;
 use crate::event_loop::poller::{Channel, Watcher};
 use crate::handler::shield;
 use crate::sync::unpoisoned;
 use crate::sys::ProcessTree;
-use crate::{Exit, Launch, WireReader};
+use crate::sys::spawn::Streams;
+use crate::{Exit, Wire, WireReader};
 
 /// No event tells when a process group has emptied, so a stopping tree is looked at this often.
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
@@ -19,8 +20,9 @@ const LOOK_AGAIN: Duration = Duration::from_millis(5);
 const KILL_WAIT: Duration = Duration::from_secs(1);
 /// The stderr that is read in one turn.
 const STDERR_TURN: usize = 64 * 1024;
-/// More than a pipe can hold. Past it, a descendant is writing and the dead process is not.
-pub(super) const LAST_WORDS: usize = 16 << 20;
+/// The most that is read from a pipe after the process has ended. It is more than a pipe can hold,
+/// so whatever comes past it was written by a descendant.
+pub(super) const READ_AFTER_EXIT: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
@@ -32,15 +34,28 @@ enum Stage {
     GivenUp,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Life {
+    Alive,
+    /// The process has ended, and the rest of its stderr is being read.
+    Ended(Option<ExitStatus>),
+    /// Its exit has been given out, and descendants may be left.
+    Reported,
+    /// They are gone too, and the rest of their stderr is being read.
+    Gone,
+}
+
 pub(super) struct Run {
     tree: ProcessTree,
     status: Arc<Status>,
     started: Instant,
     attached: bool,
     may_have_exited: bool,
-    has_exited: bool,
+    life: Life,
     stderr: Option<WireReader>,
     stderr_ready: bool,
+    /// How much more stderr the present step of `life` waits for, at most.
+    stderr_left: usize,
     on_stderr: Option<OnStderr>,
     tail_limit: usize,
     stage: Stage,
@@ -53,32 +68,33 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn new(
-        tree: ProcessTree,
-        stderr: Option<WireReader>,
-        launch: &Launch,
-        status: Arc<Status>,
-    ) -> Self {
+        (tree, streams): (ProcessTree, Streams),
+        recipe: &Recipe,
+        status: &Arc<Status>,
+    ) -> (Wire, Self) {
         let mut state = status.lock();
         state.id = Some(tree.id());
         state.stderr_tail.clear();
         drop(state);
-        Self {
+        let run = Self {
             tree,
-            status,
+            status: status.clone(),
             started: Instant::now(),
             attached: false,
             may_have_exited: false,
-            has_exited: false,
-            stderr,
+            life: Life::Alive,
+            stderr: streams.stderr,
             stderr_ready: true,
-            on_stderr: launch.on_stderr.clone(),
-            tail_limit: launch.tail_limit,
+            stderr_left: 0,
+            on_stderr: recipe.on_stderr.clone(),
+            tail_limit: recipe.tail_limit,
             stage: Stage::Running,
             stage_end: None,
             is_dismissed: false,
-            exit_wait: launch.exit_wait,
-            terminate_wait: launch.terminate_wait,
-        }
+            exit_wait: recipe.exit_wait,
+            terminate_wait: recipe.terminate_wait,
+        };
+        (Wire::join((streams.stdout, streams.stdin)), run)
     }
 
     pub(super) fn notice(&mut self, channel: Channel) {
@@ -91,18 +107,23 @@ impl Run {
         if !self.attached {
             self.attach(watcher, now);
         }
-        if self.stderr_ready {
-            self.read_stderr(STDERR_TURN, watcher);
-        }
         if self.stage_end.is_some_and(|end| end <= now) {
             self.escalate(now);
         }
-        if self.has_exited || !(self.may_have_exited || self.stage > Stage::Running) {
-            return None;
+        if self.life == Life::Alive
+            && (std::mem::take(&mut self.may_have_exited) || self.stage > Stage::Running)
+            && let Some(status) = self.tree.try_wait().transpose()
+        {
+            self.note_end(status.ok(), watcher, now);
         }
-        self.may_have_exited = false;
-        let status = self.tree.try_wait().transpose()?.ok();
-        Some(self.record_exit(status, watcher, now))
+        if self.life == Life::Reported && (self.tree.is_gone() || self.stage == Stage::GivenUp) {
+            self.enter(Life::Gone);
+        }
+        self.read_stderr(watcher);
+        match self.life {
+            Life::Ended(status) if self.has_all_stderr() => Some(self.report(status)),
+            _ => None,
+        }
     }
 
     fn attach(&mut self, watcher: &Watcher<'_>, now: Instant) {
@@ -118,21 +139,49 @@ impl Run {
         }
     }
 
-    fn record_exit(&mut self, status: Option<ExitStatus>, watcher: &Watcher, now: Instant) -> Exit {
-        self.has_exited = true;
+    fn enter(&mut self, life: Life) {
+        (self.life, self.stderr_ready, self.stderr_left) = (life, true, READ_AFTER_EXIT);
+    }
+
+    fn has_all_stderr(&self) -> bool {
+        !self.stderr_ready || self.stderr_left == 0
+    }
+
+    fn note_end(&mut self, status: Option<ExitStatus>, watcher: &Watcher<'_>, now: Instant) {
+        self.enter(Life::Ended(status));
         watcher.unwatch(self.tree.exit_signal());
-        self.read_stderr(LAST_WORDS, watcher);
+        self.status.lock().id = None;
         if !self.is_dismissed && !self.is_signalled() {
-            // What it left behind serves nobody.
+            // The descendants of a server that has died are of no use to anybody.
             self.escalate(now);
         }
+    }
+
+    fn report(&mut self, status: Option<ExitStatus>) -> Exit {
+        // Usually there is no descendant, and all of stderr has just been read.
+        self.life = if self.stderr.is_none() && self.tree.is_gone() {
+            Life::Gone
+        } else {
+            Life::Reported
+        };
         let mut state = self.status.lock();
-        state.id = None;
         state.exit = Exit {
             status,
             stderr_tail: state.stderr_text().into(),
         };
         state.exit.clone()
+    }
+
+    /// Sends SIGTERM, with nothing to follow.
+    pub(super) fn terminate(&mut self) {
+        self.tree.terminate();
+    }
+
+    /// Starts the shutdown at SIGTERM.
+    pub(super) fn abort(&mut self, now: Instant) {
+        if !self.is_signalled() {
+            self.escalate(now);
+        }
     }
 
     /// Starts the shutdown that its owner has asked for.
@@ -173,9 +222,8 @@ impl Run {
 
     /// Says whether the run is over, and if so lets go of the loop.
     pub(super) fn finish(&mut self, watcher: &Watcher<'_>) -> bool {
-        let is_over = self.has_exited && (self.tree.is_gone() || self.stage == Stage::GivenUp);
+        let is_over = self.life == Life::Gone && self.has_all_stderr();
         if is_over {
-            self.read_stderr(LAST_WORDS, watcher);
             self.close_stderr(watcher);
         }
         is_over
@@ -188,17 +236,21 @@ impl Run {
         }
         self.stage_end
             .into_iter()
-            .chain(self.has_exited.then(|| now + LOOK_AGAIN))
+            .chain((self.life == Life::Reported).then(|| now + LOOK_AGAIN))
             .min()
     }
 
-    fn read_stderr(&mut self, limit: usize, watcher: &Watcher<'_>) {
+    fn read_stderr(&mut self, watcher: &Watcher<'_>) {
+        if !self.stderr_ready {
+            return;
+        }
         let mut buffer = [0; 16 * 1024];
         let mut total = 0;
-        while total < limit {
+        while total < STDERR_TURN {
             match self.stderr.as_mut().map(|stderr| stderr.read(&mut buffer)) {
                 Some(Ok(count @ 1..)) => {
                     total += count;
+                    self.stderr_left = self.stderr_left.saturating_sub(count);
                     self.keep_stderr(&buffer[..count]);
                 }
                 Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -3,102 +3,184 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::process::{Owned, Status};
-use super::run::{LAST_WORDS, Run};
+use super::recipe::Recipe;
+use super::run::{READ_AFTER_EXIT, Run};
+use super::starter::{Started, Starter};
+use super::status::{Status, StatusGuard};
 use crate::event_loop::driver::Driver;
 use crate::event_loop::poller::{Channel, Next, Task, Watcher};
-use crate::{Connection, Exit, Handler, Launch, Wire};
+use crate::{Exit, Handler, LoopThread};
 
-/// Whether a handle has asked for the shutdown. If not, it will wake the task when it does.
-fn is_stop_requested(status: &Status, watcher: &Watcher<'_>) -> bool {
-    let mut state = status.lock();
-    if !state.stop_requested && state.waker.is_none() {
-        state.waker = Some(watcher.waker(Channel::Handle));
-    }
-    state.stop_requested
+/// What the connection is waiting for.
+enum Phase {
+    Running,
+    /// The process has ended, and what it wrote is being read.
+    Draining {
+        exit: Exit,
+        lived: Duration,
+    },
+    /// The next process starts at this time, once the last one's tree is gone.
+    Backoff(Instant),
+    Starting,
+    Over,
+}
+
+/// Why the present process is being ended, if a handle has asked for that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Restart,
+    Failure,
 }
 
 /// Ties a server's processes, one after another, to one connection.
-pub(crate) struct Supervisor<H> {
-    launch: Launch,
+pub(super) struct Supervisor<H> {
+    recipe: Recipe,
     driver: Driver<H>,
     run: Option<Run>,
-    /// When the next process starts, once the last one's tree is gone.
-    restart_at: Option<Instant>,
+    phase: Phase,
+    ending: Option<Ending>,
+    starter: Option<Starter>,
     restarts: u32,
     deaths_in_a_row: u32,
     stopping: bool,
-    // Last, so that waiters are released when all else has been closed.
-    status: Owned,
+    // It is the last field, so that waiters are released when all else has been closed.
+    status: StatusGuard,
 }
 
 impl<H: Handler> Supervisor<H> {
-    pub(super) fn new(
-        launch: Launch,
-        run: Run,
-        status: Arc<Status>,
-        wire: Wire,
-        connection: Connection,
-        handler: H,
-    ) -> Self {
+    pub(super) fn new(recipe: Recipe, run: Run, status: Arc<Status>, driver: Driver<H>) -> Self {
         Self {
-            launch,
-            driver: Driver::new(wire, connection, handler),
+            recipe,
+            driver,
             run: Some(run),
-            restart_at: None,
+            phase: Phase::Running,
+            ending: None,
+            starter: None,
             restarts: 0,
             deaths_in_a_row: 0,
             stopping: false,
-            status: Owned(status),
+            status: StatusGuard(status),
+        }
+    }
+
+    fn take_requests(&mut self, watcher: &Watcher<'_>) {
+        let requests = self.status.0.take_requests(watcher);
+        if requests.stop && !self.stopping {
+            self.stopping = true;
+            self.driver.connection.peer().close();
+        }
+        if requests.terminate {
+            self.run.iter_mut().for_each(Run::terminate);
+        }
+        match &mut self.phase {
+            Phase::Running | Phase::Draining { .. } if requests.restart => {
+                self.ending = Some(Ending::Restart);
+            }
+            Phase::Running if requests.fail_run => {
+                self.ending.get_or_insert(Ending::Failure);
+            }
+            Phase::Backoff(at) if requests.restart => *at = Instant::now(),
+            _ => {}
         }
     }
 
     fn drive_run(&mut self, watcher: &Watcher<'_>, now: Instant) {
         let Some(run) = &mut self.run else { return };
         let connection = &self.driver.connection;
-        if self.stopping {
+        let is_replaced = self.ending == Some(Ending::Restart);
+        if self.ending == Some(Ending::Failure) {
+            run.abort(now);
+        } else if self.stopping || is_replaced {
             run.dismiss(now);
         } else if connection.is_input_finished() || connection.is_output_finished() {
             // A server that has closed either pipe is of no more use.
             run.ask_to_stop(now);
         }
         let exit = run.drive(watcher, now);
-        if run.is_signalled() || connection.is_input_finished() {
+        if run.is_signalled()
+            || connection.is_input_finished()
+            || is_replaced && !connection.wants_write() && !connection.has_work()
+        {
             self.driver.close_writer(watcher);
         }
         if let Some(exit) = exit {
-            let lived = run.age(now);
             // A grandchild may hold stdout open, so its end is not waited for.
-            self.driver.drain_input(LAST_WORDS);
-            self.driver.detach(watcher);
-            self.on_exit(&exit, lived, now);
+            self.driver.end_input_when_empty(READ_AFTER_EXIT);
+            self.phase = Phase::Draining {
+                exit,
+                lived: run.age(now),
+            };
         }
         self.run.take_if(|run| run.finish(watcher));
     }
 
+    /// Moves on to the next phase if it can, and gives the time at which to look again.
+    fn advance(&mut self, watcher: &Watcher<'_>, now: Instant) -> Option<Instant> {
+        match &mut self.phase {
+            Phase::Draining { exit, lived } => {
+                let connection = &self.driver.connection;
+                if !connection.is_input_finished() && !connection.is_closed() {
+                    return None;
+                }
+                let (exit, lived) = (exit.clone(), *lived);
+                self.driver.detach(watcher);
+                self.on_exit(&exit, lived, now);
+            }
+            Phase::Backoff(_) if self.stopping => self.phase = Phase::Over,
+            Phase::Backoff(_) if self.run.is_some() => return None,
+            Phase::Backoff(at) if *at > now => return Some(*at),
+            Phase::Backoff(_) => self.start(watcher, now),
+            Phase::Starting => {
+                let started = self.starter.as_ref()?.take()?;
+                self.on_start(started, now);
+            }
+            Phase::Running | Phase::Over => return None,
+        }
+        Some(now)
+    }
+
     fn on_exit(&mut self, exit: &Exit, lived: Duration, now: Instant) {
-        self.stopping |= self.driver.connection.is_close_requested();
-        let policy = self.launch.restart.filter(|_| !self.stopping);
-        let delay = policy.and_then(|policy| policy.next_delay(&mut self.deaths_in_a_row, lived));
-        self.restart_at = delay.and_then(|delay| now.checked_add(delay));
-        self.driver
-            .connection
-            .exited(&mut self.driver.handler, exit, self.restart_at.and(delay));
-        if self.restart_at.is_none() {
+        let (policy, deaths) = (self.recipe.restart, &mut self.deaths_in_a_row);
+        let delay = match self.ending.take() {
+            _ if self.stopping => None,
+            Some(Ending::Restart) => Some(Duration::ZERO),
+            Some(Ending::Failure) => policy.and_then(|it| it.next_delay(deaths, Duration::ZERO)),
+            None => policy.and_then(|it| it.next_delay(deaths, lived)),
+        };
+        let restart_at = delay.and_then(|delay| now.checked_add(delay));
+        self.phase = restart_at.map_or(Phase::Over, Phase::Backoff);
+        let Driver {
+            connection,
+            handler,
+            ..
+        } = &mut self.driver;
+        connection.exited(handler, exit, restart_at.and(delay));
+        if restart_at.is_none() {
             self.status.0.exited.set();
         }
     }
 
-    fn restart(&mut self, now: Instant) {
-        self.restart_at = None;
+    fn start(&mut self, watcher: &Watcher<'_>, now: Instant) {
         self.restarts = self.restarts.saturating_add(1);
-        match self.launch.start_run(&self.status.0) {
-            Ok((wire, run)) => {
-                self.run = Some(run);
+        let new = || Starter::new(self.recipe.clone(), watcher.waker(Channel::Handle));
+        match self.starter.take().map_or_else(new, Ok) {
+            Ok(starter) => {
+                starter.ask();
+                (self.starter, self.phase) = (Some(starter), Phase::Starting);
+            }
+            Err(error) => self.on_start(Err(self.recipe.explain(&error)), now),
+        }
+    }
+
+    fn on_start(&mut self, started: Started, now: Instant) {
+        match started {
+            Ok(started) => {
+                let (wire, run) = Run::new(started, &self.recipe, &self.status.0);
+                (self.run, self.phase) = (Some(run), Phase::Running);
                 self.driver.replace_wire(wire);
                 self.driver
                     .connection
-                    .reopen(self.restarts, &self.launch.config);
+                    .reopen(self.restarts, &self.recipe.config);
             }
             Err(error) => {
                 let exit = Exit {
@@ -113,68 +195,65 @@ impl<H: Handler> Supervisor<H> {
 }
 
 impl<H: Handler> Task for Supervisor<H> {
-    fn notice(&mut self, channel: Channel, _hung_up: bool) {
-        self.driver.mark_ready(channel);
+    fn notice(&mut self, channel: Channel, hung_up: bool) {
+        self.driver.mark_ready(channel, hung_up);
         self.run.iter_mut().for_each(|run| run.notice(channel));
     }
 
     fn drive(&mut self, watcher: &Watcher<'_>) -> Next {
-        if !self.stopping && is_stop_requested(&self.status.0, watcher) {
-            self.stopping = true;
-            self.driver.connection.peer().close();
-        }
-        let more = self.driver.pump(watcher);
+        self.take_requests(watcher);
+        self.driver.pump(watcher);
         let now = Instant::now();
         self.stopping |= self.driver.connection.is_close_requested();
         self.drive_run(watcher, now);
-        let wake_at = match (&self.run, self.restart_at) {
-            (Some(run), _) => run.deadline(now),
-            (None, Some(at)) if !self.stopping && at > now => Some(at),
-            (None, Some(_)) if !self.stopping => {
-                self.restart(now);
-                return Next::Again;
-            }
-            (None, _) => {
-                self.driver.connection.close(&mut self.driver.handler);
-                return Next::Done(self.driver.connection.take_error());
-            }
-        };
-        if more {
+        let phase_end = self.advance(watcher, now);
+        if matches!(self.phase, Phase::Over) && self.run.is_none() {
+            self.driver.connection.close(&mut self.driver.handler);
+            return Next::Done(self.driver.connection.take_error());
+        }
+        if self.driver.can_move() {
             return Next::Again;
         }
-        Next::Wait(
-            wake_at
-                .into_iter()
-                .chain(self.driver.connection.deadline())
-                .min(),
-        )
+        let run = self.run.as_ref().and_then(|run| run.deadline(now));
+        let deadlines = [run, phase_end, self.driver.deadline()];
+        Next::Wait(deadlines.into_iter().flatten().min())
     }
 }
 
-/// Owns one process whose pipes are somebody else's.
-pub(super) struct Minder {
+/// Owns one process whose stdin and stdout are driven by somebody else.
+pub(super) struct RawSupervisor {
     run: Run,
-    status: Owned,
+    /// Keeps the loop's thread available for further servers.
+    _thread: Arc<LoopThread>,
+    status: StatusGuard,
 }
 
-impl Minder {
-    pub(super) fn new(run: Run, status: Arc<Status>) -> Self {
+impl RawSupervisor {
+    pub(super) fn new(run: Run, status: Arc<Status>, thread: Arc<LoopThread>) -> Self {
         Self {
             run,
-            status: Owned(status),
+            _thread: thread,
+            status: StatusGuard(status),
         }
     }
 }
 
-impl Task for Minder {
+impl Task for RawSupervisor {
     fn notice(&mut self, channel: Channel, _hung_up: bool) {
         self.run.notice(channel);
     }
 
     fn drive(&mut self, watcher: &Watcher<'_>) -> Next {
         let now = Instant::now();
-        if is_stop_requested(&self.status.0, watcher) {
+        let requests = self.status.0.take_requests(watcher);
+        if requests.stop {
             self.run.dismiss(now);
+        }
+        if requests.fail_run {
+            self.run.abort(now);
+        }
+        if requests.terminate {
+            self.run.terminate();
         }
         if self.run.drive(watcher, now).is_some() {
             self.status.0.exited.set();

@@ -1,5 +1,6 @@
 //! The mio loop: one thread for any number of connections and launched processes.
 
+mod claim;
 pub(crate) mod driver;
 #[cfg(all(test, not(linewire_loom)))]
 mod faults;
@@ -9,11 +10,13 @@ mod races;
 mod stdio;
 pub(crate) mod thread;
 mod wakeups;
+mod width;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
+pub use self::claim::claim_stdio;
 use self::driver::Driver;
 use self::poller::{Next, Poller, Task};
 #[doc(hidden)]
@@ -21,7 +24,7 @@ pub use self::stdio::StdioLoop;
 pub use self::stdio::{serve_stdio, serve_stdio_with};
 pub use self::thread::LoopThread;
 use crate::handle::OnLoop;
-use crate::{Child, Connection, Handler, Launch, Peer, Wire};
+use crate::{Connection, Handler, Peer, Wire};
 
 struct Slot<'h> {
     task: Box<dyn Task + 'h>,
@@ -95,13 +98,6 @@ impl<'h> EventLoop<'h> {
         let peer = connection.peer().clone();
         self.insert(Box::new(Driver::new(wire, connection, handler)));
         peer
-    }
-
-    /// Starts a server, and adds its connection. Its calls move only while the loop runs.
-    pub fn launch(&mut self, launch: &Launch, handler: impl Handler + 'h) -> io::Result<Child> {
-        let (child, supervisor) = launch.spawn(handler)?;
-        self.insert(Box::new(supervisor));
-        Ok(child)
     }
 
     /// Runs until every connection has closed and every launched process is gone.

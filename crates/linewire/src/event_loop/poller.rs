@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use mio::{Events, Poll, Registry, Token};
 
 use super::wakeups::{LOOP, Wakeups};
-use crate::wire::End;
+use crate::sys::end::End;
 
 const EVENTS_A_TURN: usize = 256;
 /// macOS refuses a timeout of more than `i32::MAX` seconds. A wait that ends early is repeated.
@@ -127,6 +127,18 @@ impl Watcher<'_> {
 
     /// Starts to report on `end`. Only changes are reported, so try it once after this.
     pub(crate) fn watch(&self, end: &mut (impl End + ?Sized), channel: Channel) -> io::Result<()> {
+        if !self.watch_descriptor(end, channel)? {
+            end.set_waker(self.waker(channel));
+        }
+        Ok(())
+    }
+
+    /// Starts to report on the descriptor of `end`, and says whether it has one.
+    pub(crate) fn watch_descriptor(
+        &self,
+        end: &(impl End + ?Sized),
+        channel: Channel,
+    ) -> io::Result<bool> {
         #[cfg(unix)]
         if let Some(fd) = end.pollable_fd() {
             use {mio::Interest, mio::unix::SourceFd, std::os::fd::AsRawFd};
@@ -136,12 +148,29 @@ impl Watcher<'_> {
                 Interest::READABLE
             };
             let source = &mut SourceFd(&fd.as_raw_fd());
-            return self
-                .registry
-                .register(source, self.token(channel), interest);
+            self.registry
+                .register(source, self.token(channel), interest)?;
+            return Ok(true);
         }
-        end.set_waker(self.waker(channel));
-        Ok(())
+        let _ = (end, channel);
+        Ok(false)
+    }
+
+    /// Makes a watched input be reported for as long as it holds anything, or again only when it
+    /// changes. It says whether an input that a short read has left alone will be reported again.
+    pub(crate) fn report_while_ready(&self, end: &(impl End + ?Sized), wanted: bool) -> bool {
+        // mio offers only the edge-triggered mode. On Linux a short read does not prove that an
+        // input is empty, since a pipe in packet mode gives one packet at a time.
+        #[cfg(target_os = "linux")]
+        if let Some(fd) = end.pollable_fd() {
+            use rustix::event::epoll::{EventData, EventFlags, modify};
+            let mut flags = EventFlags::IN | EventFlags::RDHUP;
+            flags.set(EventFlags::ET, !wanted);
+            let token = EventData::new_u64(self.token(Channel::Input).0 as u64);
+            return modify(self.registry, fd, token, flags).is_ok() && wanted;
+        }
+        let _ = end;
+        wanted && cfg!(target_vendor = "apple")
     }
 
     /// Closing is not enough: epoll goes on reporting a file while any copy of it is open.

@@ -91,7 +91,7 @@ impl<H: Handler> StdioLoop<H> {
             driver.process();
         }
         driver.write(watcher);
-        driver.read();
+        driver.read(watcher);
         if driver.connection.has_work() {
             driver.process();
             driver.write(watcher);
@@ -114,7 +114,7 @@ impl<H: Handler> StdioLoop<H> {
             return Ok(false);
         }
         self.steps_since_poll = 0;
-        let deadline = self.driver.connection.deadline();
+        let deadline = self.driver.deadline();
         let timeout = if has_work || !may_wait {
             Some(Duration::ZERO)
         } else {

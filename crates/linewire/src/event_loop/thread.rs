@@ -9,7 +9,7 @@ use super::driver::Driver;
 use super::poller::{Poller, Task};
 use super::wakeups::{LOOP, Wakeups};
 use crate::handle::OnLoop;
-use crate::{Child, Connection, Handler, Launch, Peer, Wire};
+use crate::{Connection, Handler, Peer, Wire};
 
 type SendTask = Box<dyn Task + Send>;
 
@@ -74,18 +74,6 @@ impl LoopThread {
         peer.mailbox.forget_driver();
         self.insert(Box::new(Driver::new(wire, connection, handler)));
         peer
-    }
-
-    /// Starts a server, and adds its connection.
-    pub fn launch(
-        &self,
-        launch: &Launch,
-        handler: impl Handler + Send + 'static,
-    ) -> io::Result<Child> {
-        let (child, supervisor) = launch.spawn(handler)?;
-        child.peer().mailbox.forget_driver();
-        self.insert(Box::new(supervisor));
-        Ok(child)
     }
 
     /// If the thread has failed, the task is dropped, which ends its calls and its process.

@@ -5,10 +5,8 @@ use linewire_core::{Id, Intent};
 
 /// One step through the input.
 ///
-/// Each line is either one `Line`, or one `Refused` and later one `Dropped`, so a wildcard arm
-/// misses no line.
+/// Each line is either one `Line`, or one `Refused` and later one `Dropped`.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Item<'a> {
     /// A whole line.
     Line(Line<'a>),

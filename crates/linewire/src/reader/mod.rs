@@ -29,8 +29,6 @@
 
 mod item;
 mod large;
-#[cfg(any(target_os = "linux", target_os = "macos"))]
-mod mirror;
 mod place;
 mod refusal;
 mod ring;
@@ -40,7 +38,7 @@ mod tests;
 use std::fmt;
 use std::io::{self, Read};
 
-use linewire_core::{IdScanner, Kernel, Piece, Splitter, Storage};
+use linewire_core::{IdScanner, Kernel, Piece};
 
 pub use item::{Dropped, Item, Line, Refusal, Refused};
 use large::LargeLine;
@@ -69,48 +67,26 @@ enum State {
 /// Time is linear in the input, memory stays within the line limit plus twice the ring, and
 /// nothing is allocated once the longest line has been seen. See the [module](self) for an example.
 pub struct LineReader {
-    splitter: Splitter<Ring>,
+    ring: Ring,
     large: LargeLine,
     state: State,
     place: Place,
     limit: usize,
-    ring_size: usize,
-    mapped: bool,
     finished: bool,
     kernel: Kernel,
     refused: Box<RefusedLine>,
 }
 
 impl LineReader {
-    /// Creates a reader whose ring is mapped twice in a row, so that a line which wraps is not
-    /// moved. Where the system refuses that, the ring is plain memory.
+    /// Creates a reader. It takes its ring at the first read, and gives it up whenever it is empty.
     ///
     /// `line_limit` counts neither the LF, nor a CR before it, nor a BOM.
     pub fn new(ring_size: usize, line_limit: usize, kernel: Kernel) -> Self {
-        Self::over(
-            Ring::mapped_or_plain(ring_size.max(MIN_RING_SIZE)),
-            line_limit,
-            kernel,
-        )
-    }
-
-    /// Creates a reader whose ring is plain memory.
-    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
-    pub fn plain(ring_size: usize, line_limit: usize, kernel: Kernel) -> Self {
-        Self::over(
-            Ring::plain(ring_size.max(MIN_RING_SIZE)),
-            line_limit,
-            kernel,
-        )
-    }
-
-    fn over(ring: Ring, line_limit: usize, kernel: Kernel) -> Self {
-        // Two bytes tell UTF-16, so no line may be too long before it has two.
+        // It takes two bytes to recognise UTF-16, so one byte must never count as too long.
         let limit = line_limit.max(1);
-        let ring_size = ring.capacity();
+        let ring_size = ring_size.max(MIN_RING_SIZE);
         Self {
-            mapped: ring.is_mirrored(),
-            splitter: Splitter::new(ring),
+            ring: Ring::new(ring_size),
             large: LargeLine::new(ring_size, limit.saturating_add(UNCOUNTED + 1)),
             state: State::Ring,
             place: Place {
@@ -119,7 +95,6 @@ impl LineReader {
                 nul_due: false,
             },
             limit,
-            ring_size,
             finished: false,
             kernel,
             refused: Box::new(RefusedLine {
@@ -131,10 +106,10 @@ impl LineReader {
         }
     }
 
-    /// Whether the ring is mapped twice, rather than plain memory.
-    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
-    pub fn is_mirrored(&self) -> bool {
-        self.mapped
+    /// The same as [`new`](Self::new).
+    #[doc(hidden)]
+    pub fn plain(ring_size: usize, line_limit: usize, kernel: Kernel) -> Self {
+        Self::new(ring_size, line_limit, kernel)
     }
 
     /// Reads once from `source`, straight into the reader's memory. `Ok(0)` is the source's end.
@@ -145,7 +120,7 @@ impl LineReader {
     /// there is no room because [`next_item`](Self::next_item) has not yet given `None`.
     pub fn read_from(&mut self, source: &mut (impl Read + ?Sized)) -> io::Result<usize> {
         let spare = match self.state {
-            State::Ring | State::Dropping(_) => self.splitter.spare(),
+            State::Ring | State::Dropping(_) => self.ring.spare(),
             State::Large => self.large.spare()?,
             State::LargeEnded => &mut [],
         };
@@ -154,15 +129,16 @@ impl LineReader {
                 "the line reader is full: take its items first",
             ));
         }
-        let count = source.read(spare)?;
+        let outcome = source.read(spare);
+        let count = outcome.inspect_err(|_| self.ring.give_back())?;
         // A terminal, or a file that grows, can go on after its end.
         self.finished &= count == 0;
         if self.state != State::Large {
-            self.splitter.commit(count);
+            self.ring.splitter.commit(count);
         } else if let Some(rest) = self.large.commit(count) {
             // The ring is empty, and no read is longer than the ring.
-            self.splitter.spare()[..rest.len()].copy_from_slice(rest);
-            self.splitter.commit(rest.len());
+            self.ring.spare()[..rest.len()].copy_from_slice(rest);
+            self.ring.splitter.commit(rest.len());
             self.state = State::LargeEnded;
         }
         Ok(count)
@@ -176,14 +152,17 @@ impl LineReader {
     /// Returns the next item, or `None` when more input is needed.
     #[inline(always)]
     pub fn next_item(&mut self) -> Option<Item<'_>> {
-        let pending = self.splitter.pending();
+        let pending = self.ring.splitter.pending();
         let usual = match pending {
-            [] => true,
+            [] if self.state == State::Ring => {
+                self.ring.give_back();
+                return None;
+            }
             [b'{', second, ..] => *second != 0 && pending.len() <= self.limit,
             _ => false,
         };
         if usual && self.state == State::Ring && !self.finished && !self.place.nul_due {
-            return match self.splitter.next_piece()? {
+            return match self.ring.splitter.next_piece()? {
                 Piece::Line(bytes) => Some(Item::Line(self.place.line(bytes, true))),
                 Piece::Partial(bytes) => {
                     self.large.begin(bytes);
@@ -205,7 +184,7 @@ impl LineReader {
     }
 
     fn next_in_ring(&mut self) -> Option<Item<'_>> {
-        let pending = self.splitter.pending();
+        let pending = self.ring.splitter.pending();
         let head = &pending[self.place.stray_nul(pending)..];
         if let Some(little_endian) = utf16_order(head) {
             self.refused.begin(&head[..2], little_endian, self.kernel);
@@ -222,10 +201,10 @@ impl LineReader {
             }
         }
         if self.finished && memchr::memchr(b'\n', pending).is_none() {
-            let bytes = self.place.skip_nul(self.splitter.take_rest());
+            let bytes = self.place.skip_nul(self.ring.splitter.take_rest());
             return (!bytes.is_empty()).then(|| Item::Line(self.place.line(bytes, false)));
         }
-        match self.splitter.next_piece()? {
+        match self.ring.splitter.next_piece()? {
             Piece::Line(bytes) => {
                 let was_due = self.place.nul_due;
                 let bytes = self.place.skip_nul(bytes);
@@ -252,7 +231,7 @@ impl LineReader {
         }
         let terminated = self.state == State::LargeEnded;
         if terminated {
-            self.splitter.next_piece();
+            self.ring.splitter.next_piece();
         } else if !self.finished {
             return None;
         }
@@ -266,7 +245,7 @@ impl LineReader {
 
     fn refuse(&mut self, reason: Refusal, kept: usize) -> Item<'_> {
         self.state = State::Dropping(reason);
-        let nul = self.place.stray_nul(self.splitter.pending());
+        let nul = self.place.stray_nul(self.ring.splitter.pending());
         Item::Refused(Refused {
             reason,
             number: self.place.number,
@@ -276,10 +255,10 @@ impl LineReader {
     }
 
     fn next_dropped(&mut self, reason: Refusal) -> Option<Item<'_>> {
-        let (bytes, terminated) = match self.splitter.next_piece() {
+        let (bytes, terminated) = match self.ring.splitter.next_piece() {
             Some(Piece::Line(bytes)) => (bytes, true),
             Some(Piece::Partial(bytes)) => (bytes, false),
-            None if self.finished => (self.splitter.take_rest(), false),
+            None if self.finished => (self.ring.splitter.take_rest(), false),
             None => return None,
         };
         self.refused.pass(self.place.skip_nul(bytes), reason);
@@ -315,8 +294,7 @@ impl LineReader {
 impl fmt::Debug for LineReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LineReader")
-            .field("ring_size", &self.ring_size)
-            .field("mapped", &self.mapped)
+            .field("ring_size", &self.ring.size)
             .field("limit", &self.limit)
             .field("state", &self.state)
             .field("place", &self.place)

@@ -1,6 +1,6 @@
 //! Numbers lines, and keeps their offsets.
 
-use super::Line;
+use super::item::Line;
 
 /// The current line's place in the stream.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use linewire_core::{IdScanner, Kernel};
 
-use super::Refusal;
+use super::item::Refusal;
 
 pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
 /// The most bytes of a line that the limit does not count: a BOM and a CR.

@@ -1,60 +1,92 @@
-//! The ring's memory: mapped twice where the system allows, else plain.
+//! The ring's memory, which a reader holds only while it has unread bytes.
+//!
+//! The readers of one thread take turns with the same few rings, so an idle connection has none,
+//! and a busy one finds its ring in the cache.
 
-use linewire_core::Storage;
+use std::cell::RefCell;
+use std::mem;
 
-#[cfg(any(target_os = "linux", target_os = "macos"))]
-use super::mirror::Mirror;
+use linewire_core::{Splitter, Storage};
 
-pub(super) enum Ring {
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    Mapped(Mirror),
-    Plain(Box<[u8]>),
+/// The most rings that a thread keeps.
+const KEPT: usize = 4;
+
+thread_local! {
+    static FREE: RefCell<Vec<(usize, Splitter<Memory>)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The bytes of a ring, or none.
+pub(super) struct Memory(Box<[u8]>);
+
+pub(super) struct Ring {
+    pub(super) splitter: Splitter<Memory>,
+    pub(super) size: usize,
+    has_memory: bool,
 }
 
 impl Ring {
-    pub(super) fn mapped_or_plain(size: usize) -> Self {
-        #[cfg(any(target_os = "linux", target_os = "macos"))]
-        if let Ok(mirror) = Mirror::new(size) {
-            return Self::Mapped(mirror);
+    pub(super) fn new(size: usize) -> Self {
+        Self {
+            splitter: without_memory(),
+            size,
+            has_memory: false,
         }
-        Self::plain(size)
     }
 
-    pub(super) fn plain(size: usize) -> Self {
-        Self::Plain(vec![0; size].into_boxed_slice())
+    /// The room for the next read.
+    #[inline]
+    pub(super) fn spare(&mut self) -> &mut [u8] {
+        if !mem::replace(&mut self.has_memory, true) {
+            let free = FREE.try_with(|free| {
+                let mut free = free.borrow_mut();
+                let index = free.iter().rposition(|(size, _)| *size == self.size)?;
+                Some(free.swap_remove(index).1)
+            });
+            let new = || Splitter::new(Memory(vec![0; self.size].into()));
+            self.splitter = free.ok().flatten().unwrap_or_else(new);
+        }
+        self.splitter.spare()
+    }
+
+    /// Hands the memory to the thread, unless it holds unread bytes.
+    pub(super) fn give_back(&mut self) {
+        if self.splitter.pending().is_empty() && mem::take(&mut self.has_memory) {
+            let splitter = mem::replace(&mut self.splitter, without_memory());
+            // This fails while the thread is ending, and the memory is then freed.
+            let _ = FREE.try_with(|free| {
+                let mut free = free.borrow_mut();
+                if free.len() == KEPT {
+                    free.remove(0);
+                }
+                free.push((self.size, splitter));
+            });
+        }
     }
 }
 
-impl Storage for Ring {
+fn without_memory() -> Splitter<Memory> {
+    Splitter::new(Memory(Box::default()))
+}
+
+impl Storage for Memory {
+    /// A splitter insists on some capacity. One without memory is only asked for empty windows.
     #[inline]
     fn capacity(&self) -> usize {
-        match self {
-            #[cfg(any(target_os = "linux", target_os = "macos"))]
-            Self::Mapped(mirror) => mirror.size(),
-            Self::Plain(bytes) => bytes.len(),
-        }
+        self.0.len().max(1)
     }
 
     #[inline]
     fn is_mirrored(&self) -> bool {
-        !matches!(self, Self::Plain(_))
+        false
     }
 
     #[inline]
     fn window(&self, start: usize, len: usize) -> &[u8] {
-        match self {
-            #[cfg(any(target_os = "linux", target_os = "macos"))]
-            Self::Mapped(mirror) => mirror.window(start, len),
-            Self::Plain(bytes) => &bytes[start..][..len],
-        }
+        &self.0[start..start + len]
     }
 
     #[inline]
     fn window_mut(&mut self, start: usize, len: usize) -> &mut [u8] {
-        match self {
-            #[cfg(any(target_os = "linux", target_os = "macos"))]
-            Self::Mapped(mirror) => mirror.window_mut(start, len),
-            Self::Plain(bytes) => &mut bytes[start..][..len],
-        }
+        &mut self.0[start..start + len]
     }
 }

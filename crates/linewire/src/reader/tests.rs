@@ -69,11 +69,8 @@ fn items(input: &[u8], limit: usize, finish: bool) -> Vec<Seen> {
     let kernel = Kernel::default();
     let mut first = None;
     for cut in [usize::MAX, 1, 7, 4096] {
-        let readers = [16, 61, 4096, 1 << 16].map(|size| LineReader::plain(size, limit, kernel));
-        for mut reader in readers
-            .into_iter()
-            .chain([LineReader::new(4096, limit, kernel)])
-        {
+        let readers = [16, 61, 4096, 1 << 16].map(|size| LineReader::new(size, limit, kernel));
+        for mut reader in readers {
             let mut seen = feed(&mut reader, input, cut);
             if finish {
                 reader.finish();
@@ -249,7 +246,7 @@ fn the_large_buffer_is_reused_unless_it_is_held() {
 
 #[test]
 fn trimming_spares_a_line_in_progress() {
-    let mut reader = LineReader::plain(16, 1000, Kernel::default());
+    let mut reader = LineReader::new(16, 1000, Kernel::default());
     feed(&mut reader, PING.as_bytes(), 100);
     reader.trim();
     assert_eq!(feed(&mut reader, b"\n", 1), [line(PING, 1, 0)]);
@@ -257,51 +254,24 @@ fn trimming_spares_a_line_in_progress() {
 
 #[test]
 fn reading_into_a_full_reader_is_not_mistaken_for_the_end() {
-    let mut reader = LineReader::plain(16, 1000, Kernel::default());
+    let mut reader = LineReader::new(16, 1000, Kernel::default());
     let mut input = io::repeat(b'\n');
     reader.read_from(&mut input).unwrap();
     assert!(reader.read_from(&mut input).is_err());
 }
 
-#[cfg(target_os = "linux")]
 #[test]
-fn a_refused_mapping_falls_back_to_plain_memory() {
-    const NAME: &str = "reader::tests::a_refused_mapping_falls_back_to_plain_memory";
-    use rustix::process::{Resource, getrlimit};
-
-    let mut reader = LineReader::new(4096, 1000, Kernel::default());
-    assert_eq!(feed(&mut reader, b"a\n", 1), [line("a", 1, 0)]);
-    let refused = getrlimit(Resource::Fsize).current == Some(0);
-    assert_eq!(reader.is_mirrored(), !refused);
-    // Under an emulator the binary cannot start itself.
-    if !refused && cfg!(target_arch = "x86_64") {
-        let output = std::process::Command::new("sh")
-            .args(["-c", r#"ulimit -f 0 && exec "$0" --exact "$1""#])
-            .arg(std::env::current_exe().unwrap())
-            .arg(NAME)
-            .output()
-            .unwrap();
-        assert!(
-            String::from_utf8_lossy(&output.stdout).contains("1 passed"),
-            "{output:?}"
-        );
+fn readers_that_take_turns_on_one_thread_keep_their_unfinished_lines() {
+    let mut readers = [(); 9].map(|()| LineReader::new(64, 1000, Kernel::default()));
+    for round in 0..3 {
+        for (index, reader) in readers.iter_mut().enumerate() {
+            assert_eq!(feed(reader, index.to_string().as_bytes(), 10), []);
+        }
+        for (index, reader) in readers.iter_mut().enumerate() {
+            let expected = line(format!("{index}!"), round + 1, 3 * round as usize);
+            assert_eq!(feed(reader, b"!\n", 10), [expected]);
+        }
     }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_mapping_holds_no_descriptor() {
-    let readers: Vec<_> = (0..100)
-        .map(|_| LineReader::new(1, 1, Kernel::default()))
-        .collect();
-    assert!(readers.iter().all(LineReader::is_mirrored));
-    let open = std::fs::read_dir("/proc/self/fd")
-        .unwrap()
-        .filter_map(|entry| std::fs::read_link(entry.ok()?.path()).ok())
-        .filter(|target| target.to_string_lossy().contains("linewire-ring"))
-        .count();
-    // Other tests may be in the middle of making theirs.
-    assert!(open < readers.len());
 }
 
 proptest! {

@@ -1,10 +1,20 @@
-//! What each platform supplies:
+//! Byte streams and processes, as each operating system has them.
 //!
-//! - `take_stdio`: the stdio guard behind [`Wire::stdio`](crate::Wire::stdio).
-//! - `write_stderr`: a blocking write that takes no lock of std's.
+//! A [`wire`] is two [`end`]s, each a descriptor that never blocks or a [`bridge`] to a thread.
+//! Each platform supplies:
+//!
+//! - `take_stdio`: the redirection behind [`claim_stdio`](crate::claim_stdio).
+//! - `write_stderr`: a blocking write that takes none of the standard library's locks.
+//! - `stderr_room`: how many bytes stderr is expected to take without blocking.
 //! - `release_free_memory`: hands the allocator's free pages back to the OS.
-//! - `ProcessTree`: a launched process and its descendants, with `spawn`, `id`, `exit_signal`,
-//!   `try_wait`, `terminate`, `kill` and `is_gone`.
+//! - `Program`: a command that can be started many times.
+//! - `ProcessTree`: a launched process and its descendants, with `id`, `exit_signal`, `try_wait`,
+//!   `terminate`, `kill` and `is_gone`.
+
+mod bridge;
+pub(crate) mod end;
+pub(crate) mod spawn;
+pub(crate) mod wire;
 
 #[cfg(unix)]
 mod unix;
@@ -14,13 +24,3 @@ pub(crate) use unix::*;
 mod windows;
 #[cfg(windows)]
 pub(crate) use windows::*;
-
-use crate::{Wire, WireReader};
-
-/// A process that has just been started. On its stdout and stderr, `WouldBlock` means that the
-/// pipe is empty: no thread holds bytes that are still to come.
-pub(crate) struct Spawned {
-    pub(crate) tree: ProcessTree,
-    pub(crate) wire: Wire,
-    pub(crate) stderr: Option<WireReader>,
-}

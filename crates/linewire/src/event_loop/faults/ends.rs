@@ -7,7 +7,7 @@ use std::task::Waker;
 
 use fastrand::Rng;
 
-use crate::wire::{End, ReadEnd, WriteEnd};
+use crate::sys::end::{End, ReadEnd, WriteEnd};
 use crate::{Wire, WireReader, WireWriter};
 
 /// Wraps an end with seeded faults, none of which loses a byte until `budget` runs out.
@@ -60,6 +60,10 @@ impl<E: End + ?Sized> End for Faulty<E> {
     #[cfg(unix)]
     fn pollable_fd(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
         self.end.pollable_fd()
+    }
+
+    fn was_read_short(&self) -> bool {
+        self.end.was_read_short()
     }
 
     fn set_waker(&mut self, waker: Waker) {

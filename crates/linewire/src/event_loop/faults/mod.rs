@@ -1,5 +1,5 @@
 //! A server and a client, each on the real loop, over wires with seeded faults: short reads and
-//! writes, `EINTR`, `EAGAIN`, spurious wake-ups, `EPIPE`, and a refused mapping.
+//! writes, `EINTR`, `EAGAIN`, spurious wake-ups and `EPIPE`.
 
 mod ends;
 
@@ -150,29 +150,4 @@ fn a_broken_pipe_at_any_byte_ends_every_call_and_both_loops() {
         random.shuffle(&mut budgets);
         assert!(session(wires, random, budgets) < CALLS);
     });
-}
-
-/// A limit of zero on the size of files makes the system refuse the ring's mapping. Under an
-/// emulator the binary cannot start itself.
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[test]
-fn a_refused_mapping_costs_no_message() {
-    use rustix::process::{Resource, getrlimit};
-
-    if getrlimit(Resource::Fsize).current == Some(0) {
-        assert!(!crate::reader::LineReader::new(4096, 1, Default::default()).is_mirrored());
-        return passing_faults_cost_no_message();
-    }
-    let output = std::process::Command::new("sh")
-        .args([
-            "-c",
-            r#"ulimit -f 0 && exec "$0" a_refused_mapping_costs_no_message"#,
-        ])
-        .arg(env::current_exe().unwrap())
-        .output()
-        .unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("1 passed"),
-        "{output:?}"
-    );
 }

@@ -1,19 +1,21 @@
 //! Finds a way to use each kind of descriptor without blocking.
 //!
-//! `O_NONBLOCK` belongs to the open file, which other processes may share, so it is set only on
-//! descriptors that are private to us.
+//! `O_NONBLOCK` belongs to the open file, which other processes may share. Linux has ways around
+//! that. Elsewhere the flag is set on stdin and stdout while we use them, since hosts make
+//! these streams for one child alone. If one of them is also stderr, both take a thread.
 //!
-//! | Kind | Private | Shared |
-//! |---|---|---|
-//! | Socket | `O_NONBLOCK` | `MSG_DONTWAIT`; but only Linux is sure to honour it in sends, so else those take a thread |
-//! | Anonymous pipe | `O_NONBLOCK` | Linux: opened again through `/proc`; else a thread |
-//! | Named pipe | `O_NONBLOCK`; macOS: a thread, since kqueue misses its hang-up | A thread, since opening it again loses its hang-up |
-//! | Regular file | Always ready | Always ready |
-//! | Terminal or other device | A thread | A thread |
+//! | Kind | Private | Stdio on Linux | Stdio elsewhere |
+//! |---|---|---|---|
+//! | Socket | `O_NONBLOCK` | `MSG_DONTWAIT` | `O_NONBLOCK`, since macOS ignores `MSG_DONTWAIT` in a send |
+//! | Anonymous pipe | `O_NONBLOCK` | Opened again through `/proc` | `O_NONBLOCK` |
+//! | Named pipe | `O_NONBLOCK`; macOS: a thread, since kqueue misses its hang-up | A thread, since opening it again loses its hang-up | A thread |
+//! | Regular file | Always ready | Always ready | Always ready |
+//! | Terminal or other device | A thread | A thread | A thread |
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -24,8 +26,9 @@ use rustix::io::{Errno, ioctl_fionbio, read, write, writev};
 use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, sendmsg, shutdown};
 use rustix::param::page_size;
 
-use crate::wire::{End, bridge};
-use crate::{WireReader, WireWriter};
+use super::nonblocking::Nonblocking;
+use crate::sys::bridge;
+use crate::sys::end::{End, WireReader, WireWriter};
 
 #[cfg(not(target_vendor = "apple"))]
 const SEND: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
@@ -45,13 +48,16 @@ enum Kind {
 }
 
 /// A descriptor on which no call blocks.
-pub(super) struct Direct {
+struct Direct {
     fd: OwnedFd,
     kind: Kind,
     /// What a read from a pipe took beyond the caller's buffer.
     surplus: VecDeque<u8>,
+    was_read_short: bool,
     #[cfg(target_os = "linux")]
-    widened: bool,
+    width: super::width::Width,
+    /// It is shared by the two directions if they are one socket.
+    _flag: Option<Arc<Nonblocking>>,
 }
 
 impl Direct {
@@ -60,8 +66,10 @@ impl Direct {
             fd,
             kind,
             surplus: VecDeque::new(),
+            was_read_short: false,
             #[cfg(target_os = "linux")]
-            widened: false,
+            width: Default::default(),
+            _flag: None,
         }
     }
 
@@ -69,9 +77,11 @@ impl Direct {
     #[cold]
     fn read_by_page(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.surplus.is_empty() && !buffer.is_empty() {
-            let mut page = Vec::with_capacity(page_size());
-            read(&self.fd, spare_capacity(&mut page))?;
+            let mut page = Vec::from(std::mem::take(&mut self.surplus));
+            page.reserve(page_size());
+            let outcome = read(&self.fd, spare_capacity(&mut page));
             self.surplus = page.into();
+            outcome?;
         }
         self.surplus.read(buffer)
     }
@@ -88,18 +98,81 @@ pub(crate) fn private_writer(fd: OwnedFd) -> io::Result<WireWriter> {
     writer(private(fd, Kind::SocketOutput)?)
 }
 
-/// Our end of a pipe that was made for a child.
-pub(super) fn child_pipe(fd: OwnedFd) -> io::Result<Box<Direct>> {
+/// Our end of a stream that was made for a child.
+fn child_end(fd: OwnedFd, is_socket: bool) -> io::Result<Box<Direct>> {
     ioctl_fionbio(&fd, true)?;
-    Ok(Box::new(Direct::new(fd, Kind::Pipe)))
+    let kind = if is_socket { Kind::Socket } else { Kind::Pipe };
+    Ok(Box::new(Direct::new(fd, kind)))
 }
 
-pub(super) fn shared_reader(fd: OwnedFd) -> io::Result<WireReader> {
-    reader(shared(fd, false)?)
+pub(super) fn child_reader(fd: OwnedFd, is_socket: bool) -> io::Result<WireReader> {
+    Ok(WireReader(child_end(fd, is_socket)?))
 }
 
-pub(super) fn shared_writer(fd: OwnedFd) -> io::Result<WireWriter> {
-    writer(shared(fd, true)?)
+pub(super) fn child_writer(fd: OwnedFd, is_socket: bool) -> io::Result<WireWriter> {
+    Ok(WireWriter(child_end(fd, is_socket)?))
+}
+
+type Ends = (WireReader, WireWriter);
+
+/// Ends for stdin and stdout that change no flag, by means that only Linux has.
+pub(super) fn shared_ends(input: OwnedFd, output: OwnedFd) -> io::Result<Ends> {
+    Ok((
+        reader(shared(input, false)?)?,
+        writer(shared(output, true)?)?,
+    ))
+}
+
+/// Ends that change no flag, at the price of a thread each.
+pub(super) fn bridged_ends(input: OwnedFd, output: OwnedFd) -> io::Result<Ends> {
+    Ok((reader(Err(input))?, writer(Err(output))?))
+}
+
+/// Ends that set `O_NONBLOCK` for as long as they live.
+pub(super) fn flagged_ends(input: OwnedFd, output: OwnedFd) -> io::Result<Ends> {
+    let is_one_file = is_same_file(input.as_fd(), output.as_fd());
+    let (mut input, output) = (flagged(input)?, flagged(output)?);
+    let output = output.map(|mut output| {
+        if is_one_file
+            && let Ok(input) = &mut input
+            && output.kind == Kind::Socket
+        {
+            // The input set the flag, which has to stay until both directions are done.
+            output._flag = input._flag.clone();
+        }
+        output
+    });
+    Ok((reader(input)?, writer(output)?))
+}
+
+pub(super) fn is_same_file(one: BorrowedFd<'_>, other: BorrowedFd<'_>) -> bool {
+    let identity = |fd| fstat(fd).ok().map(|stat| (stat.st_dev, stat.st_ino));
+    identity(one).is_some_and(|one| identity(other) == Some(one))
+}
+
+fn flagged(fd: OwnedFd) -> io::Result<Choice> {
+    let kind = match file_type(&fd)? {
+        FileType::RegularFile => return Ok(Ok(Direct::new(fd, Kind::File))),
+        FileType::Socket => Kind::Socket,
+        FileType::Fifo if is_anonymous(&fd) => Kind::Pipe,
+        _ => return Ok(Err(fd)),
+    };
+    let flag = Nonblocking::set(&fd)?;
+    let mut direct = Direct::new(fd, kind);
+    direct._flag = Some(Arc::new(flag));
+    Ok(Ok(direct))
+}
+
+#[cfg(target_os = "linux")]
+fn is_anonymous(pipe: &OwnedFd) -> bool {
+    const PIPEFS_MAGIC: u32 = 0x5049_5045;
+    rustix::fs::fstatfs(pipe).is_ok_and(|fs| fs.f_type == PIPEFS_MAGIC as rustix::fs::FsWord)
+}
+
+/// On macOS an anonymous pipe is on no device.
+#[cfg(not(target_os = "linux"))]
+fn is_anonymous(pipe: &OwnedFd) -> bool {
+    fstat(pipe).is_ok_and(|stat| stat.st_dev == 0)
 }
 
 fn reader(choice: Choice) -> io::Result<WireReader> {
@@ -122,8 +195,7 @@ fn file_type(fd: &OwnedFd) -> io::Result<FileType> {
 
 fn private(fd: OwnedFd, socket: Kind) -> io::Result<Choice> {
     let kind = match file_type(&fd)? {
-        // There an anonymous pipe is on no device.
-        FileType::Fifo if cfg!(target_vendor = "apple") && fstat(&fd)?.st_dev != 0 => {
+        FileType::Fifo if cfg!(target_vendor = "apple") && !is_anonymous(&fd) => {
             return Ok(Err(fd));
         }
         FileType::Fifo => Kind::Pipe,
@@ -137,9 +209,7 @@ fn private(fd: OwnedFd, socket: Kind) -> io::Result<Choice> {
 fn shared(fd: OwnedFd, writing: bool) -> io::Result<Choice> {
     Ok(match file_type(&fd)? {
         FileType::RegularFile => Ok(Direct::new(fd, Kind::File)),
-        FileType::Socket if !writing || cfg!(target_os = "linux") => {
-            Ok(Direct::new(fd, Kind::Socket))
-        }
+        FileType::Socket => Ok(Direct::new(fd, Kind::Socket)),
         FileType::Fifo => reopen(&fd, writing)
             .map(|fd| Direct::new(fd, Kind::Pipe))
             .ok_or(fd),
@@ -150,19 +220,16 @@ fn shared(fd: OwnedFd, writing: bool) -> io::Result<Choice> {
 /// A non-blocking open file of our own on the same anonymous pipe.
 #[cfg(target_os = "linux")]
 fn reopen(fd: &OwnedFd, writing: bool) -> Option<OwnedFd> {
-    use rustix::fs::{Mode, OFlags, fcntl_getfl, fstatfs, open};
+    use rustix::fs::{Mode, OFlags, fcntl_getfl, open};
     use std::os::fd::AsRawFd;
 
-    const PIPEFS_MAGIC: u32 = 0x5049_5045;
     let access = if writing {
         OFlags::WRONLY
     } else {
         OFlags::RDONLY
     };
     // `/proc` would also open the pipe's other end, for a descriptor that points the wrong way.
-    if fstatfs(fd).ok()?.f_type != PIPEFS_MAGIC as rustix::fs::FsWord
-        || fcntl_getfl(fd).ok()? & OFlags::ACCMODE != access
-    {
+    if !is_anonymous(fd) || fcntl_getfl(fd).ok()? & OFlags::ACCMODE != access {
         return None;
     }
     let path = format!("/proc/self/fd/{}", fd.as_raw_fd());
@@ -184,29 +251,36 @@ impl End for Direct {
         (self.kind != Kind::File).then(|| self.fd.as_fd())
     }
 
-    #[cfg(target_os = "linux")]
-    fn set_width(&mut self, bytes: usize) {
-        use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
+    fn was_read_short(&self) -> bool {
+        self.was_read_short
+    }
 
-        if self.kind == Kind::Pipe
-            && fcntl_getpipe_size(&self.fd).is_ok_and(|size| size < bytes || self.widened)
-        {
-            // Growing is refused once the user's pipes hold their quota, and shrinking while the
-            // pipe holds more. Neither loses a byte.
-            self.widened |= fcntl_setpipe_size(&self.fd, bytes).is_ok();
+    #[cfg(target_os = "linux")]
+    fn widen(&mut self, bytes: usize) {
+        if self.kind == Kind::Pipe {
+            self.width.widen(&self.fd, bytes);
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn restore_width(&mut self) -> bool {
+        self.width.restore(&self.fd)
     }
 }
 
 impl Read for Direct {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(match self.kind {
+        self.was_read_short = false;
+        let count = match self.kind {
+            Kind::File => return Ok(read(&self.fd, buffer)?),
             Kind::Pipe if buffer.len() < page_size() || !self.surplus.is_empty() => {
-                self.read_by_page(buffer)?
+                return self.read_by_page(buffer);
             }
-            Kind::Pipe | Kind::File => read(&self.fd, buffer)?,
-            _ => recv(&self.fd, buffer, RecvFlags::DONTWAIT)?.0,
-        })
+            Kind::Pipe => read(&self.fd, &mut *buffer)?,
+            _ => recv(&self.fd, &mut *buffer, RecvFlags::DONTWAIT)?.0,
+        };
+        self.was_read_short = count < buffer.len();
+        Ok(count)
     }
 }
 
@@ -240,6 +314,7 @@ fn as_hang_up(error: Errno) -> Errno {
 
 impl Drop for Direct {
     fn drop(&mut self) {
+        self.restore_width();
         if self.kind == Kind::SocketOutput {
             let _ = shutdown(&self.fd, Shutdown::Write);
         }

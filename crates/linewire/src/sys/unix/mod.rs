@@ -1,11 +1,15 @@
 //! Linux, macOS and the other Unixes.
 
-mod descriptor;
+pub(super) mod descriptor;
 mod heap;
+mod nonblocking;
 mod process;
+mod program;
 mod stdio;
+#[cfg(target_os = "linux")]
+mod width;
 
-pub(crate) use descriptor::{private_reader, private_writer};
 pub(crate) use heap::release_free_memory;
 pub(crate) use process::ProcessTree;
-pub(crate) use stdio::{take_stdio, write_stderr};
+pub(crate) use program::Program;
+pub(crate) use stdio::{stderr_room, take_stdio, write_stderr};

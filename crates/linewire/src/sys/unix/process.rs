@@ -1,9 +1,7 @@
 //! A launched process and its descendants, held together by a process group.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Mutex;
+use std::process::{Child, ExitStatus};
 use std::task::Waker;
 use std::time::Duration;
 use std::{io, thread};
@@ -14,10 +12,7 @@ use rustix::process::{
     waitid,
 };
 
-use super::descriptor::child_pipe;
-use crate::sys::Spawned;
-use crate::wire::End;
-use crate::{Wire, WireReader, WireWriter};
+use crate::sys::end::End;
 
 const WAITER_STACK: usize = 64 * 1024;
 const WHILE_STOPPED: Duration = Duration::from_millis(50);
@@ -37,31 +32,14 @@ pub(crate) struct ExitSignal {
 }
 
 impl ProcessTree {
-    pub(crate) fn spawn(command: &mut Command, stderr: Stdio) -> io::Result<Spawned> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut leader = start(command.stderr(stderr).process_group(0))?;
-        let pipes = (
-            leader.stdout.take(),
-            leader.stdin.take(),
-            leader.stderr.take(),
-        );
-        let exit_signal = ExitSignal::new(Pid::from_child(&leader));
-        let tree = Self {
+    /// Takes over a process that leads a group.
+    pub(super) fn new(leader: Child) -> Self {
+        Self {
+            exit_signal: ExitSignal::new(Pid::from_child(&leader)),
             leader,
             reaped: false,
             gone: false,
-            exit_signal,
-        };
-        let (Some(stdout), Some(stdin), stderr) = pipes else {
-            return Err(io::Error::other("the process has no pipes"));
-        };
-        let wire = Wire {
-            reader: WireReader(child_pipe(stdout.into())?),
-            writer: WireWriter(child_pipe(stdin.into())?),
-        };
-        let stderr = stderr.map(|stderr| child_pipe(stderr.into())).transpose()?;
-        let stderr = stderr.map(|stderr| WireReader(stderr));
-        Ok(Spawned { tree, wire, stderr })
+        }
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -115,14 +93,6 @@ impl ProcessTree {
             let _ = kill_process_group(self.exit_signal.pid, signal);
         }
     }
-}
-
-/// macOS makes a pipe close-on-exec only after creating it. A server started in between would
-/// inherit a sibling's stdin and keep it from ever ending, so there they start one at a time.
-fn start(command: &mut Command) -> io::Result<Child> {
-    static STARTING: Mutex<()> = Mutex::new(());
-    let _turn = cfg!(target_vendor = "apple").then(|| STARTING.lock());
-    command.spawn()
 }
 
 impl Drop for ProcessTree {

@@ -13,7 +13,7 @@ use windows_sys::Win32::System::JobObjects::{
 };
 use windows_sys::Win32::System::Threading::{INFINITE, WaitForSingleObject};
 
-use super::check;
+use super::error::check;
 
 /// The exit code of a killed process, as with `std::process::Child::kill`.
 const KILLED: u32 = 1;

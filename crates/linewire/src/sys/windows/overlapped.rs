@@ -17,7 +17,7 @@ use windows_sys::Win32::System::Threading::{
 };
 use windows_sys::core::BOOL;
 
-use super::check;
+use super::error::check;
 
 /// An event that stays set.
 pub(super) struct Event(OwnedHandle);

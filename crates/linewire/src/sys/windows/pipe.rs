@@ -2,7 +2,7 @@
 //!
 //! Its output does not go through the [bridge], whose thread holds bytes that have left the pipe
 //! and cannot be read yet. Here a thread only waits, and the reader takes the bytes itself. So
-//! `WouldBlock` means that the pipe is empty, which is how the last words of a dead process are
+//! `WouldBlock` means that the pipe is empty, which is how the output of a dead process is
 //! known to be complete while a descendant keeps the pipe open.
 
 use std::io::{self, Read, Write};
@@ -14,8 +14,8 @@ use std::thread;
 
 use super::overlapped::{Event, Patience, Pipe};
 use crate::sync::unpoisoned;
-use crate::wire::{End, bridge};
-use crate::{WireReader, WireWriter};
+use crate::sys::bridge;
+use crate::sys::end::{End, WireReader, WireWriter};
 
 const WAITER_STACK: usize = 64 * 1024;
 

@@ -12,10 +12,9 @@ use windows_sys::Win32::System::Threading::{
 
 use super::job::{Job, wait_for_exit};
 use super::pipe::Pipes;
-use super::{shim, stdio};
-use crate::Wire;
-use crate::sys::Spawned;
-use crate::wire::End;
+use super::stdio;
+use crate::sys::end::End;
+use crate::sys::spawn::Streams;
 
 const WAITER_STACK: usize = 64 * 1024;
 
@@ -32,13 +31,10 @@ pub(crate) struct ProcessTree {
 struct ExitSignal(Option<OwnedHandle>);
 
 impl ProcessTree {
-    pub(crate) fn spawn(command: &mut Command, stderr: Stdio) -> io::Result<Spawned> {
+    pub(super) fn spawn(command: &mut Command, stderr: Stdio) -> io::Result<(Self, Streams)> {
         let (job, pipes) = (Job::new()?, Pipes::new()?);
-        let mut shim = shim::resolve(command);
         // Suspended, it cannot start anything before it is in the job.
-        let mut leader = shim
-            .as_mut()
-            .unwrap_or(command)
+        let mut leader = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(stderr)
@@ -59,12 +55,12 @@ impl ProcessTree {
         let (Some(stdout), Some(stdin)) = (stdout, stdin) else {
             return Err(io::Error::other("the process has no pipes"));
         };
-        let wire = Wire {
-            reader: tree.pipes.reader(stdout)?,
-            writer: tree.pipes.writer(stdin)?,
+        let streams = Streams {
+            stdout: tree.pipes.reader(stdout)?,
+            stdin: tree.pipes.writer(stdin)?,
+            stderr: stderr.map(|stderr| tree.pipes.reader(stderr)).transpose()?,
         };
-        let stderr = stderr.map(|stderr| tree.pipes.reader(stderr)).transpose()?;
-        Ok(Spawned { tree, wire, stderr })
+        Ok((tree, streams))
     }
 
     pub(crate) fn id(&self) -> u32 {

@@ -22,11 +22,11 @@ use windows_sys::Win32::System::Console::{
     GetConsoleMode, STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle,
 };
 
-use super::check;
-use crate::Wire;
-use crate::wire::bridge;
+use super::error::check;
+use crate::sys::bridge;
+use crate::sys::end::{WireReader, WireWriter};
 
-pub(crate) fn take_stdio() -> io::Result<Wire> {
+pub(crate) fn take_stdio() -> io::Result<(WireReader, WireWriter)> {
     let null = File::options().read(true).write(true).open(r"\\.\NUL")?;
     let input = private_copy(&io::stdin(), &null)?;
     let output = private_copy(&io::stdout(), &null)?;
@@ -40,27 +40,33 @@ pub(crate) fn take_stdio() -> io::Result<Wire> {
     redirect(0, STD_INPUT_HANDLE, &null)?;
     let prints = if is_merged { &null } else { &errors };
     redirect(1, STD_OUTPUT_HANDLE, prints)?;
-    Ok(Wire {
-        reader: bridge::reader(input, has_hung_up)?,
-        writer: bridge::writer(output)?,
-    })
+    Ok((bridge::reader(input, has_hung_up)?, bridge::writer(output)?))
 }
 
 /// Whether it is a pipe that still holds input, but has no writer left.
 fn has_hung_up(input: &File) -> bool {
+    pipe_state(input).is_some_and(|pipe| pipe.NamedPipeState == FILE_PIPE_CLOSING_STATE)
+}
+
+pub(crate) fn stderr_room() -> usize {
+    pipe_state(&io::stderr()).map_or(usize::MAX, |pipe| pipe.WriteQuotaAvailable as usize)
+}
+
+/// It gives `None` for anything but a pipe.
+fn pipe_state(stream: &impl AsRawHandle) -> Option<FILE_PIPE_LOCAL_INFORMATION> {
     let mut pipe = FILE_PIPE_LOCAL_INFORMATION::default();
-    // SAFETY: the handle is open, `pipe` has the type and the size that the class needs, and this
+    // SAFETY: the handle is open or null, `pipe` has the type and the size that the class needs, and this
     // call is complete when it returns, whatever the handle's mode.
     let status = unsafe {
         NtQueryInformationFile(
-            input.as_raw_handle(),
+            stream.as_raw_handle(),
             &mut Default::default(),
             (&raw mut pipe).cast(),
             size_of_val(&pipe) as u32,
             FilePipeLocalInformation,
         )
     };
-    status == 0 && pipe.NamedPipeState == FILE_PIPE_CLOSING_STATE
+    (status == 0).then_some(pipe)
 }
 
 /// A handle that is not inherited. A program without a console may lack a stream altogether.
@@ -99,6 +105,9 @@ fn retire_originals() {
 /// Points a descriptor and its standard handle at `target`, and closes what the descriptor held.
 fn redirect(descriptor: c_int, stream: STD_HANDLE, target: &File) -> io::Result<()> {
     let refused = || io::Error::other("the C runtime cannot redirect a standard stream");
+    // `dup2` closes the old handle, so the standard handle has to name another one before that.
+    // SAFETY: the handle is open, and is never closed, since somebody may borrow it meanwhile.
+    check(unsafe { SetStdHandle(stream, target.try_clone()?.into_raw_handle()) })?;
     let handle = target.try_clone()?.into_raw_handle();
     // SAFETY: the new descriptor takes over a handle that nothing else owns.
     let source = unsafe { libc::open_osfhandle(handle as libc::intptr_t, libc::O_TEXT) };

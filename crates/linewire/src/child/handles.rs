@@ -1,57 +1,12 @@
 //! The handles to a launched server.
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::Waker;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::status::Status;
 use crate::handle::OnLoop;
-use crate::handle::latch::Latch;
-use crate::sync::unpoisoned;
 use crate::{Exit, Peer};
-
-/// What the loop and the handles share of a launched server.
-#[derive(Debug, Default)]
-pub(super) struct Status {
-    state: Mutex<State>,
-    /// The last process has ended.
-    pub(super) exited: Latch,
-    /// Its whole tree has too.
-    pub(super) gone: Latch,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct State {
-    pub(super) id: Option<u32>,
-    pub(super) stderr_tail: VecDeque<u8>,
-    pub(super) exit: Exit,
-    pub(super) stop_requested: bool,
-    pub(super) waker: Option<Waker>,
-}
-
-impl Status {
-    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        unpoisoned(self.state.lock())
-    }
-}
-
-impl State {
-    pub(super) fn stderr_text(&mut self) -> String {
-        String::from_utf8_lossy(self.stderr_tail.make_contiguous()).into_owned()
-    }
-}
-
-/// Releases those who wait for the server, however its task ends.
-pub(super) struct Owned(pub(super) Arc<Status>);
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        self.0.lock().id = None;
-        self.0.exited.set();
-        self.0.gone.set();
-    }
-}
 
 /// A launched server's process, across restarts. Dropping it [stops](Self::stop) the server.
 #[derive(Debug)]
@@ -78,11 +33,30 @@ impl Process {
     /// and after each of the [waits](crate::Launch::shutdown_waits), what is left of the process
     /// tree gets SIGTERM, then SIGKILL.
     pub fn stop(&self) {
-        let mut state = self.status.lock();
-        state.stop_requested = true;
-        let waker = state.waker.take();
-        drop(state);
-        waker.into_iter().for_each(Waker::wake);
+        self.status.request(|requests| requests.stop = true);
+    }
+
+    /// Shuts the running process down in the same steps as [`stop`](Self::stop), and then starts
+    /// another at once, with or without a [`Restart`](crate::Restart) policy. During a backoff it
+    /// cuts the wait short. It returns at once, and does nothing once the server has ended for good.
+    ///
+    /// Calls that the old process leaves unanswered fail. The handler gets
+    /// [`Event::Exited`](crate::Event::Exited) and then [`Event::Started`](crate::Event::Started).
+    pub fn restart(&self) {
+        self.status.request(|requests| requests.restart = true);
+    }
+
+    /// Terminates the running process. It counts as the death of a server that was never healthy,
+    /// and the restart policy decides what follows.
+    #[doc(hidden)]
+    pub fn fail_run(&self) {
+        self.status.request(|requests| requests.fail_run = true);
+    }
+
+    /// Sends SIGTERM to the process tree, and does nothing else. On Windows it ends the tree.
+    #[doc(hidden)]
+    pub fn terminate(&self) {
+        self.status.request(|requests| requests.terminate = true);
     }
 
     /// Blocks until the whole tree is gone and no restart will follow. It gives `None` if that

@@ -8,7 +8,7 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{mem, thread};
 
-use super::{End, WireReader, WireWriter};
+use super::end::{End, WireReader, WireWriter};
 
 use crate::sync::unpoisoned;
 

@@ -46,7 +46,6 @@ impl Server {
                     ),
                 }
             }
-            _ => unreachable!("this release has no other piece"),
         }
     }
 

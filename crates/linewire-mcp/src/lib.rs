@@ -27,15 +27,14 @@ mod client;
 mod revision;
 mod schema;
 mod server;
+mod sync;
 mod types;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use linewire::{self, RpcError};
 
 pub use crate::client::*;
 pub use crate::revision::Revision;
-pub use crate::server::{Context, Failure, InlineCall, IntoReply, Server, Structured, Task, Text};
+pub use crate::server::*;
 pub use crate::types::*;
 
 /// What is public only for linewire's own crates. It may change in any release.
@@ -44,14 +43,12 @@ pub mod internal {
     pub use crate::schema::internal::*;
 }
 
-/// Locks past a panic: no lock here guards a change that a panic could leave half made.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::sync::lock;
 
 /// Runs the snippets of the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/server.md")]
+#[doc = include_str!("../../../docs/schemas.md")]
 #[doc = include_str!("../../../docs/client.md")]
 struct Manual;

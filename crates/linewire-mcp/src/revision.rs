@@ -66,6 +66,7 @@ impl Revision {
     pub(crate) fn dialect(self) -> Dialect {
         Dialect::new()
             .null_id(false)
+            .errors_without_id(self >= Self::V2025_11_25)
             .batches(self == Self::V2025_03_26)
     }
 
@@ -86,6 +87,7 @@ pub(crate) mod meta {
     pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
     pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
     pub const PROGRESS_TOKEN: &str = "progressToken";

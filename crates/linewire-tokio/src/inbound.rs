@@ -104,7 +104,6 @@ impl Inbound {
                 Step::Dropped(BadLine::new(diagnostic, line.intent(), line.id()))
             }
             #[allow(unreachable_patterns)]
-            _ => unreachable!("this release has no other item"),
         })
     }
 }

@@ -74,7 +74,6 @@ impl<S: Storage> Framer for Joined<S> {
                     Piece::Partial(_) => {
                         assert_eq!(part.len(), self.capacity, "cut with room left")
                     }
-                    _ => unreachable!("this release has no other piece"),
                 }
             }
         }
@@ -266,7 +265,6 @@ impl Audit<'_> {
                         _ => assert_eq!(found, (Intent::Unknown, None)),
                     }
                 }
-                _ => unreachable!("this release has no other item"),
             }
             (self.done, self.refused) = (self.done + 1, false);
         }

@@ -312,7 +312,6 @@ impl<'a> Session<'a> {
                     self.message(message, line);
                 }
             }
-            _ => unreachable!("this release has no other frame"),
         }
     }
 

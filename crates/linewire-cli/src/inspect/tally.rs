@@ -133,7 +133,6 @@ impl Tally {
                 self.flag(place, ProblemKind::BadLine, cause, text);
             }
             Err(invalid) => self.flag(place, ProblemKind::BadLine, invalid.cause(), text),
-            _ => unreachable!("this release has no other frame"),
         }
     }
 

@@ -61,7 +61,6 @@ fn split(storage: impl Storage, mut input: &[u8], cuts: &[usize]) -> Vec<Vec<u8>
                     assert_eq!(part.len(), capacity);
                     line.extend(part);
                 }
-                _ => unreachable!("this release has no other piece"),
             }
         }
     }

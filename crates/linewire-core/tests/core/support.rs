@@ -23,7 +23,6 @@ pub fn parse(line: &[u8], strict: bool) -> Outcome<'_> {
                 Frame::Blank => Vec::new(),
                 Frame::Message(message) => vec![Ok(message)],
                 Frame::Batch(batch) => batch.collect(),
-                _ => unreachable!("this release has no other frame"),
             })
     };
     let expected = with(Kernel::portable());

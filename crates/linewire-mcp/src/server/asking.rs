@@ -1,88 +1,80 @@
-//! Puts a handler's questions to the client, in the way of its era.
+//! What a client has answered to a handler's questions, and how that is carried between the rounds
+//! of a modern call.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::SystemTime;
 
-use linewire::{Responder, RpcError};
-use serde_json::{Value, json};
+use linewire::{Payload, Raw, RpcError};
+use serde::{Deserialize, Serialize};
 
-use super::context::Answers;
-use super::job::{Job, completed};
-use crate::revision::code;
-use crate::types::{Object, Shaped};
-use crate::{InputRequest, InputRequired};
+use super::params::string;
+use super::seal::{self, Binding, Key};
+use crate::types::{InputRequired, JsonText};
 
-/// How often a handler may ask a legacy client for input within one request.
-const MAX_ROUNDS: u8 = 32;
-/// How long a legacy client has to answer a question, which may wait for a person.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+/// The most bytes of answers that one call keeps, over all of its rounds.
+const MAX_ANSWER_BYTES: usize = 4 << 20;
+/// The most bytes of a sealed state: the answers and the handler's own state, in base64.
+const MAX_SEALED_BYTES: usize = 16 << 20;
 
-impl Job {
-    pub(super) fn ask(mut self, responder: Responder, input: &InputRequired, capabilities: &Value) {
-        let lacking: Object = input
-            .requests()
-            .filter_map(|(_, r)| r.lacking_capability(capabilities))
-            .collect();
-        if let Some(name) = lacking.keys().next() {
-            let text =
-                format!("This needs the {name} capability, which the client has not declared");
-            if !self.revision.is_modern() {
-                return self.fail(responder, text);
-            }
-            let error = RpcError::new(code::MISSING_CAPABILITY, text);
-            responder.fail(error.with_data(&json!({"requiredCapabilities": lacking})));
-        } else if *input == InputRequired::new() {
-            responder.fail(RpcError::internal(
-                "the handler asked for input, with no question and no state",
-            ));
-        } else if self.revision.is_modern() {
-            let mut result = input.clone().shape(self.revision);
-            result.insert("resultType".into(), "input_required".into());
-            responder.reply(&completed(result, self.revision, &self.server));
-        } else if self.rounds == MAX_ROUNDS {
-            self.fail(
-                responder,
-                format!("the handler asked for input more than {MAX_ROUNDS} times"),
-            );
-        } else {
-            self.rounds += 1;
-            let questions = input
-                .requests()
-                .map(|(key, request)| (key.to_owned(), request.clone()));
-            let answers = Answers {
-                responses: Object::new(),
-                state: input.state().map(Into::into),
-            };
-            self.ask_legacy(responder, Vec::from_iter(questions).into_iter(), answers);
+/// The answers of all rounds so far.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Answers {
+    pub by_key: BTreeMap<String, JsonText>,
+    /// What the handler gave to [`InputRequired::with_state`].
+    pub state: Option<String>,
+    /// The keys of the questions that are open. An answer under any other key is ignored.
+    open: Vec<String>,
+}
+
+impl Answers {
+    /// The answers that go into the next round. A question that is asked again loses its answer.
+    pub fn before(&self, next: &InputRequired) -> Self {
+        let open: Vec<_> = next.requests().map(|(key, _)| key.to_owned()).collect();
+        let mut by_key = self.by_key.clone();
+        by_key.retain(|key, _| !open.contains(key));
+        Self {
+            by_key,
+            state: next.state().map(Into::into),
+            open,
         }
     }
 
-    /// Sends the questions one at a time, holding no thread, and then runs the handler again.
-    fn ask_legacy(
-        mut self,
-        responder: Responder,
-        mut questions: std::vec::IntoIter<(String, InputRequest)>,
-        mut answers: Answers,
-    ) {
-        let Some((key, question)) = questions.next() else {
-            self.answers = Some(answers);
-            return self.start(responder);
-        };
-        let call = responder.context().clone();
-        if call.is_cancelled() {
-            return;
+    pub fn record(&mut self, key: &str, answer: Raw<'_>) -> Result<(), String> {
+        let held: usize = self.by_key.values().map(|json| json.raw().text().len()).sum();
+        if held + answer.text().len() > MAX_ANSWER_BYTES {
+            return Err(format!("the answers of one call exceed {MAX_ANSWER_BYTES} bytes"));
+        } else if !answer.is_object() {
+            return Err(format!("the answer to {key:?} is not an object"));
         }
-        let request = call.peer().request(question.method(), question.params());
-        let canceller = request.timeout(ANSWER_TIMEOUT).on_reply(move |answer| {
-            match answer.and_then(|raw| Ok(responder.decode_part(raw)?)) {
-                Ok(answer) => {
-                    answers.responses.insert(key, answer);
-                    self.ask_legacy(responder, questions, answers);
-                }
-                Err(error) => {
-                    self.fail(responder, format!("{} failed: {error}", question.method()))
-                }
+        self.by_key.insert(key.to_owned(), JsonText::checked(answer.into())?);
+        Ok(())
+    }
+
+    pub fn seal(&self, key: &Key, call: &Binding) -> Result<String, String> {
+        let text = Payload::encode(self).map_err(|error| error.to_string())?;
+        let sealed = seal::seal(key, call, text.text(), SystemTime::now())?;
+        Some(sealed).filter(|sealed| sealed.len() <= MAX_SEALED_BYTES).ok_or_else(|| {
+            format!("the state of the call exceeds {MAX_SEALED_BYTES} bytes")
+        })
+    }
+
+    /// Opens the `requestState` of a retry, and adds those of its `inputResponses` that were asked for.
+    pub fn open(
+        key: &Key,
+        call: &Binding,
+        state: Raw<'_>,
+        responses: Option<Raw<'_>>,
+    ) -> Result<Self, RpcError> {
+        let refuse = |cause: &str| RpcError::invalid_params(format!("params.requestState {cause}"));
+        let state = Some(state).filter(|state| state.text().len() <= MAX_SEALED_BYTES + 2);
+        let state = string(state).ok_or_else(|| refuse("is not a state of this server's"))?;
+        let text = seal::open(key, call, &state, SystemTime::now()).map_err(refuse)?;
+        let mut answers: Self = serde_json::from_str(&text).map_err(|_| refuse("cannot be read"))?;
+        for key in std::mem::take(&mut answers.open) {
+            if let Some(answer) = responses.map(|all| all.get(&key)).transpose()?.flatten() {
+                answers.record(&key, answer).map_err(RpcError::invalid_params)?;
             }
-        });
-        call.on_cancel(move || canceller.cancel());
+        }
+        Ok(answers)
     }
 }

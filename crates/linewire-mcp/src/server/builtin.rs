@@ -1,160 +1,169 @@
 //! The protocol's own methods, which are answered on the loop.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use linewire::{Payload, Raw, Request, RpcError};
-use serde::Serialize;
-use serde::ser::{SerializeMap, Serializer};
-use serde_json::json;
+use linewire::{Payload, RpcError};
+use serde::Deserialize;
 
-use super::era::{self, Uncached, string};
-use super::handler::ServerHandler;
+use super::audience::{Audience, Interests, Listener};
+use super::exchange::{Exchange, Given, Way};
+use super::params::{self, Params, ParamsReader, severity, string};
 use super::registry::Registry;
-use crate::Revision;
-use crate::revision::{MAX_URI, meta};
-use crate::types::{Shaped, object};
+use super::state::{Handler, Offers, Session};
+use crate::revision::{Revision, meta};
+use crate::sync::lock;
+use crate::types::{Filter, JsonText, ObjectWriter, Shaped};
 
-const LOG_LEVELS: [&str; 8] = [
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-];
+/// The largest `subscriptions/listen`, in bytes of params.
+const MAX_LISTEN_BYTES: usize = 256 * 1024;
 
-impl ServerHandler {
-    #[cold]
-    pub(super) fn initialize(&mut self, mut request: Request<'_>) {
-        let Some(wanted) = string(member(&request, "protocolVersion")) else {
-            return request.fail(RpcError::invalid_params(
-                "params.protocolVersion must be a string",
-            ));
+/// One request for a method that has no handler of the user's.
+pub(super) struct Builtin<'a, 'b> {
+    pub session: &'b Session,
+    pub audience: &'b Arc<Audience>,
+    pub reader: &'b mut ParamsReader,
+    pub params: &'b Params<'a>,
+    pub exchange: Exchange<'a>,
+}
+
+impl Builtin<'_, '_> {
+    pub fn serve(mut self, method: &str) {
+        let outcome = match (method, self.params.revision.is_modern()) {
+            ("initialize", _) => self.initialize(),
+            ("ping", false) => self.acknowledge(),
+            ("tools/list", _) => self.list("tools", |all| &all.tools),
+            ("resources/list", _) => self.list("resources", |all| &all.resources),
+            ("resources/templates/list", _) => self.list("resourceTemplates", |all| &all.templates),
+            ("prompts/list", _) => self.list("prompts", |all| &all.prompts),
+            ("server/discover", true) => self.introduce(|out| out.member("supportedVersions", &params::STATELESS)),
+            ("server/discover", false) => Err(params::missing_meta(meta::VERSION)),
+            ("subscriptions/listen", true) => return self.listen(),
+            ("resources/subscribe", false) => self.subscribe(true),
+            ("resources/unsubscribe", false) => self.subscribe(false),
+            ("logging/setLevel", false) => self.set_log_level(),
+            _ => Err(RpcError::method_not_found()),
         };
-        let capabilities = member(&request, "capabilities").map(|raw| request.decode_part(raw));
-        self.capabilities = match capabilities.transpose() {
-            Ok(capabilities) => Arc::new(capabilities.unwrap_or_default()),
-            Err(error) => return request.fail(error),
-        };
+        if let Err(error) = outcome {
+            self.exchange.fail(error);
+        }
+    }
+
+    fn acknowledge(&mut self) -> Result<(), RpcError> {
+        self.exchange.send(Given::default(), |_| Ok(()));
+        Ok(())
+    }
+
+    /// The client's revision is agreed if the server has it, and else the newest legacy one:
+    /// <https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#version-negotiation>.
+    fn initialize(&mut self) -> Result<(), RpcError> {
+        let wanted = string(self.params.get("protocolVersion")?)
+            .ok_or_else(|| RpcError::invalid_params("params.protocolVersion must be a string"))?;
+        self.params.get("clientInfo")?;
+        if self.params.get("capabilities")?.is_some_and(|declared| !declared.is_object()) {
+            return Err(RpcError::invalid_params("params.capabilities must be an object"));
+        }
         let revision = Revision::from_name(&wanted).filter(|revision| !revision.is_modern());
         let revision = revision.unwrap_or(Revision::NEWEST_LEGACY);
-        self.era.session = Some(revision);
-
-        let mut result = self.introduction();
-        result.insert("protocolVersion".into(), revision.name().into());
-        result.insert(
-            "serverInfo".into(),
-            self.server.0.info.clone().shape(revision).into(),
-        );
-        let peer = request.peer().clone();
-        request.set_dialect(revision.dialect());
-        request.reply(&result);
-        self.audience.open_session(peer);
-    }
-
-    pub(super) fn discover(&self, request: Request<'_>, revision: Revision) {
-        let mut result = self.introduction();
-        result.insert("supportedVersions".into(), json!(era::STATELESS));
-        result.insert("resultType".into(), "complete".into());
-        let info = self.server.0.info.clone().shape(revision);
-        result.insert("_meta".into(), json!({meta::SERVER_INFO: info}));
-        request.reply(&Uncached::new(result));
-    }
-
-    fn introduction(&self) -> crate::types::Object {
-        let mut result = object([("capabilities", self.catalog.capabilities.clone().into())]);
-        result.extend(
-            self.catalog
-                .instructions
-                .clone()
-                .map(|text| ("instructions".into(), text.into())),
-        );
-        result
-    }
-
-    pub(super) fn list<L: Shaped + Clone, H>(
-        &self,
-        request: Request<'_>,
-        revision: Revision,
-        key: &'static str,
-        registry: &Registry<L, H>,
-    ) {
-        if request.params().is_some_and(|params| !params.is_object()) {
-            return request.fail(RpcError::invalid_params("params must be an object"));
+        self.reader.agreed = Some(revision);
+        let introduction = self.params.all.map(Payload::from).map(JsonText::checked);
+        *lock(&self.session.introduction) = introduction.and_then(Result::ok);
+        if let Some(Way::Now(request)) = &mut self.exchange.way {
+            request.set_dialect(revision.dialect());
         }
-        let start = match member(&request, "cursor") {
+        let session = self.session;
+        self.introduce(|out| {
+            out.member("protocolVersion", revision.name())?;
+            session.server.0.info.write_object(revision, out.key("serverInfo"))
+        })?;
+        session.peer.get().into_iter().for_each(|peer| self.audience.open_session(peer));
+        Ok(())
+    }
+
+    fn introduce(
+        &mut self,
+        write: impl FnOnce(&mut ObjectWriter<'_>) -> Result<(), linewire::EncodeError>,
+    ) -> Result<(), RpcError> {
+        let catalog = self.session.server.catalog();
+        let (capabilities, instructions) = (catalog.capabilities.clone(), catalog.instructions.clone());
+        drop(catalog);
+        self.exchange.send(Given::default(), |out| {
+            out.member("capabilities", &capabilities)?;
+            instructions.map_or(Ok(()), |text| out.member("instructions", &text))?;
+            write(out)
+        });
+        Ok(())
+    }
+
+    fn list(&mut self, key: &'static str, pick: fn(&Offers) -> &Registry<Handler>) -> Result<(), RpcError> {
+        if self.params.all.is_some_and(|params| !params.is_object()) {
+            return Err(RpcError::invalid_params("params must be an object"));
+        }
+        let start = match self.params.get("cursor")? {
             None => Some(0),
             cursor => string(cursor).and_then(|cursor| cursor.parse().ok()),
         };
-        let page = start.and_then(|start| registry.page(start, self.catalog.page_size, revision));
-        let Some((entries, next)) = page else {
-            return request.fail(RpcError::invalid_params("Invalid cursor"));
+        let catalog = self.session.server.catalog();
+        let page = start.and_then(|start| pick(&catalog).page(start, catalog.page_size));
+        drop(catalog);
+        let (entries, next) = page.ok_or_else(|| RpcError::invalid_params("Invalid cursor"))?;
+        let revision = self.params.revision;
+        self.exchange.send(Given::default(), |result| {
+            let out = result.key(key);
+            out.copy(b"[");
+            for (index, entry) in entries.iter().enumerate() {
+                out.copy(if index == 0 { b"" } else { b"," });
+                entry.write_listing(revision, out)?;
+            }
+            out.copy(b"]");
+            next.map_or(Ok(()), |next| result.member("nextCursor", &next.to_string()))
+        });
+        Ok(())
+    }
+
+    fn subscribe(&mut self, is_wanted: bool) -> Result<(), RpcError> {
+        let uri = self.params.uri()?;
+        match self.session.peer.get() {
+            Some(peer) if is_wanted => self.audience.subscribe(peer, &uri)?,
+            Some(peer) => self.audience.unsubscribe(peer, &uri),
+            None => {}
+        }
+        self.acknowledge()
+    }
+
+    fn set_log_level(&mut self) -> Result<(), RpcError> {
+        let level = severity(self.params.get("level")?)
+            .ok_or_else(|| RpcError::invalid_params("params.level is not a log level"))?;
+        self.session.log_level.store(level, Ordering::Relaxed);
+        self.acknowledge()
+    }
+
+    fn listen(mut self) {
+        let interests = match self.interests() {
+            Ok(interests) => interests,
+            Err(error) => return self.exchange.fail(error),
         };
-        let meta = revision.is_modern().then_some(&self.server.0.result_meta);
-        let listing = Listing {
-            key,
-            entries,
-            next,
-            meta,
-        };
-        if revision.is_modern() {
-            request.reply(&Uncached::new(listing));
-        } else {
-            request.reply(&listing);
-        }
+        let audience = Arc::clone(self.audience);
+        let server_info = self.session.server.0.brief_info.clone();
+        self.exchange.defer(move |responder, hooks| {
+            audience.admit(Listener {
+                responder: responder.nonblocking(),
+                hooks,
+                server_info,
+                interests,
+            });
+        });
     }
 
-    pub(super) fn subscribe(&self, request: Request<'_>, wanted: bool) {
-        let uri = string(member(&request, "uri")).filter(|uri| uri.len() <= MAX_URI);
-        let done = uri.ok_or_else(era::bad_uri);
-        match done.and_then(|uri| self.audience.subscribe(request.peer(), &uri, wanted)) {
-            Ok(()) => request.reply(&Empty {}),
-            Err(error) => request.fail(error),
+    fn interests(&self) -> Result<Interests, RpcError> {
+        #[derive(Deserialize)]
+        struct Listen {
+            notifications: Filter,
         }
-    }
-}
-
-/// No log notifications are sent, so every level is already honoured.
-pub(super) fn set_log_level(request: Request<'_>) {
-    match string(member(&request, "level")) {
-        Some(level) if LOG_LEVELS.contains(&&*level) => request.reply(&Empty {}),
-        _ => request.fail(RpcError::invalid_params("params.level is not a log level")),
-    }
-}
-
-/// A member of the request's params, unless it is absent, `null` or ambiguous.
-fn member<'a>(request: &Request<'a>, key: &str) -> Option<Raw<'a>> {
-    request
-        .params()?
-        .get(key)
-        .ok()?
-        .filter(|raw| !raw.is_null())
-}
-
-#[derive(Serialize)]
-pub(super) struct Empty {}
-
-struct Listing<'a, P> {
-    key: &'static str,
-    entries: P,
-    next: Option<u64>,
-    /// Only a modern result has it.
-    meta: Option<&'a Payload>,
-}
-
-impl<P: Serialize> Serialize for Listing<'_, P> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut map = to.serialize_map(None)?;
-        map.serialize_entry(self.key, &self.entries)?;
-        if let Some(next) = self.next {
-            map.serialize_entry("nextCursor", &format_args!("{next}"))?;
-        }
-        if let Some(meta) = self.meta {
-            map.serialize_entry("resultType", "complete")?;
-            map.serialize_entry("_meta", meta)?;
-        }
-        map.end()
+        let params = self.params.all.filter(|all| all.text().len() <= MAX_LISTEN_BYTES);
+        let too_large = || RpcError::invalid_params(format!("params exceed {MAX_LISTEN_BYTES} bytes"));
+        let listen: Listen = self.exchange.decode(params.ok_or_else(too_large)?)?;
+        let catalog = self.session.server.catalog();
+        Interests::new(&listen.notifications, |change| catalog.announces(change))
     }
 }

@@ -1,66 +1,52 @@
-//! Tools that run on the loop, and write their reply straight into the output.
+//! Tools that borrow their arguments from the line, and write their reply straight into the output.
 
 use std::fmt;
 
-use linewire::{JsonStr, Kernel, Payload, Raw, Request, RpcError};
+use linewire::{JsonStr, Kernel, Raw, RpcError};
 use serde::{Deserialize, Serialize};
 
-use super::job::completed;
-use super::json_text::{JsonText, is_object};
-use super::register::wrong_arguments;
-use super::reply::Reason;
-use super::{Failure, IntoReply, Server};
-use crate::types::Shaped;
-use crate::{Revision, ToolResult};
+use super::exchange::{Exchange, Way};
+use super::failure::Failure;
+use super::middleware::run_wrapped;
+use super::returns::IntoReply;
+use crate::revision::Revision;
+use crate::schema::InputRules;
+use crate::types::ToolResult;
 
-/// A [`JsonStr`] up to this length is copied between constant pieces of JSON, which is quicker than
-/// encoding them. A longer one is not worth the copy.
-const SHORT_TEXT: usize = 1024;
-
-/// One call of an [inline tool](Server::inline_tool).
+/// One call of an [inline tool](crate::Server::inline_tool).
 ///
 /// The first reply counts. A handler that returns `Ok` without one gives an empty result.
 pub struct InlineCall<'a> {
-    request: Option<Request<'a>>,
+    exchange: Exchange<'a>,
     arguments: Raw<'a>,
-    revision: Revision,
-    server: &'a Server,
-    scratch: &'a mut String,
+}
+
+/// Holds the arguments to `rules`, and then runs `handler`.
+#[inline]
+pub(super) fn serve<'a>(
+    mut exchange: Exchange<'a>,
+    arguments: Raw<'a>,
+    (rules, lenient): (&InputRules, bool),
+    handler: impl Fn(&mut InlineCall<'_>) -> Result<(), Failure>,
+) {
+    let mended = match rules.mend(arguments, lenient) {
+        Ok(mended) => mended,
+        Err(refusal) => return exchange.fail(Failure::of_tool_arguments(refusal)),
+    };
+    let arguments = mended.as_ref().map_or(arguments, |text| Raw::new(text, Kernel::detect()));
+    let mut call = InlineCall { exchange, arguments };
+    match run_wrapped(&mut [], || handler(&mut call)) {
+        Some(Ok(())) if call.exchange.way.is_none() => {}
+        Some(Ok(())) => call.reply(()),
+        Some(Err(failure)) => call.exchange.fail(failure),
+        None => call.exchange.fail(Failure::panicked()),
+    }
 }
 
 impl<'a> InlineCall<'a> {
-    pub(super) fn scratch() -> String {
-        String::with_capacity(2 * SHORT_TEXT)
-    }
-
-    #[inline]
-    pub(super) fn serve(
-        request: Request<'a>,
-        arguments: Option<Raw<'a>>,
-        revision: Revision,
-        server: &'a Server,
-        scratch: &'a mut String,
-        handler: impl Fn(&mut Self) -> Result<(), Failure>,
-    ) {
-        let arguments = arguments.filter(|raw| raw.is_object());
-        let arguments = arguments.unwrap_or_else(|| Raw::new("{}", Kernel::portable()));
-        let mut call = Self {
-            request: Some(request),
-            arguments,
-            revision,
-            server,
-            scratch,
-        };
-        match handler(&mut call) {
-            Ok(()) if call.request.is_none() => {}
-            Ok(()) => call.send([(); 0], None::<()>),
-            Err(failure) => call.fail(failure),
-        }
-    }
-
     /// The revision that this request is in.
     pub fn revision(&self) -> Revision {
-        self.revision
+        self.exchange.revision
     }
 
     /// Decodes the arguments. `T` may borrow its strings, whether or not they had escapes.
@@ -68,127 +54,65 @@ impl<'a> InlineCall<'a> {
     /// # Errors
     /// If they do not fit `T`, in which case the failure names the field; or after the reply.
     pub fn arguments<T: Deserialize<'a>>(&mut self) -> Result<T, Failure> {
-        let request = self.request.as_mut().ok_or("the call has been answered")?;
-        request.decode_part(self.arguments).map_err(wrong_arguments)
+        let Some(Way::Now(request)) = &mut self.exchange.way else {
+            return Err("the call has been answered".into());
+        };
+        request.decode_part(self.arguments).map_err(|error| match error.is_syntax() {
+            true => RpcError::from(error).into(),
+            false => format!("invalid arguments: {error}").into(),
+        })
     }
 
-    /// The arguments as they came, not yet parsed.
+    /// The arguments as JSON text.
     pub fn raw_arguments(&self) -> Raw<'a> {
         self.arguments
     }
 
-    /// One string argument, checked but still escaped. Nothing else is read, and
-    /// [`reply_text`](Self::reply_text) writes it back as it is.
+    /// One string argument, still escaped. [`reply_text`](Self::reply_text) writes it back as it is.
     ///
     /// # Errors
-    /// If the argument is missing or no string.
+    /// If the argument is missing or is not a string.
     #[inline]
     pub fn string(&self, name: &str) -> Result<JsonStr<'a>, Failure> {
+        let refuse = |cause: &dyn fmt::Display| Failure::from(format!("invalid arguments: {cause}"));
         match self.arguments.get(name) {
-            Ok(Some(raw)) => raw.as_str().ok_or_else(|| no_string(name, raw)),
-            Ok(None) => Err(format!("invalid arguments: missing field `{name}`").into()),
-            Err(error) => Err(RpcError::from(error).into()),
+            Ok(Some(raw)) => raw.as_str().ok_or_else(|| refuse(&format_args!("{name}: expected a string"))),
+            Ok(None) => Err(refuse(&format_args!("missing field `{name}`"))),
+            Err(error) => Err(refuse(&error)),
         }
     }
 
     /// Answers with one block of text.
     #[inline]
     pub fn reply_text(&mut self, text: impl Text) {
-        match text.as_json().filter(|json| json.len() <= SHORT_TEXT) {
-            Some(json) => self.send_short_text(json),
-            None => self.send([TextBlock::new(text)], None::<()>),
-        }
+        let sent = self.exchange.send_text(&text);
+        self.settle(sent);
     }
 
     /// Answers with `value`, both as structured content and as JSON text.
     pub fn reply_structured(&mut self, value: &impl Serialize) {
-        let structured = match is_object(value) {
-            Ok(is_object) => self.revision.has_structured(is_object),
-            Err(error) => return self.fail(error.into()),
-        };
-        let content = [TextBlock::new(JsonText(value))];
-        self.send(content, structured.then_some(value));
+        let sent = self.exchange.send_structured(value);
+        self.settle(sent);
     }
 
-    /// Answers with anything that a pooled tool may return. Unlike the other replies, it allocates.
+    /// Answers with anything that a pooled tool may return.
     pub fn reply(&mut self, reply: impl IntoReply<ToolResult>) {
-        match reply.into_reply() {
-            Ok(result) => {
-                let result = completed(result.shape(self.revision), self.revision, self.server);
-                self.request
-                    .take()
-                    .into_iter()
-                    .for_each(|request| request.reply(&result));
-            }
-            Err(failure) => self.fail(failure),
-        }
+        let sent = reply.send(&mut self.exchange);
+        self.settle(sent);
     }
 
     #[inline]
-    fn send(&mut self, content: impl Serialize, structured_content: Option<impl Serialize>) {
-        let meta = self
-            .revision
-            .is_modern()
-            .then_some(&self.server.0.result_meta);
-        if let Some(request) = self.request.take() {
-            request.reply(&Blocks {
-                content,
-                structured_content,
-                result_type: meta.map(|_| "complete"),
-                meta,
-            });
+    fn settle(&mut self, sent: Result<(), Failure>) {
+        if let Err(failure) = sent {
+            self.exchange.fail(failure);
         }
-    }
-
-    /// Writes the same bytes as `send`. `json` is one checked JSON string.
-    #[inline]
-    fn send_short_text(&mut self, json: &str) {
-        let Some(request) = self.request.take() else {
-            return;
-        };
-        let result = &mut *self.scratch;
-        result.clear();
-        result.push_str(r#"{"content":[{"type":"text","text":"#);
-        result.push_str(json);
-        if self.revision.is_modern() {
-            result.push_str(r#"}],"resultType":"complete","_meta":"#);
-            result.push_str(self.server.0.result_meta.text());
-            result.push('}');
-        } else {
-            result.push_str("}]}");
-        }
-        request.reply(&Raw::new(result, self.arguments.kernel()).to_json_unchecked());
-    }
-
-    #[cold]
-    fn fail(&mut self, failure: Failure) {
-        let error = match *failure.0 {
-            Reason::Text(text) => return self.reply(ToolResult::error(text)),
-            Reason::Rpc(error) => error,
-            _ => RpcError::internal("an inline tool cannot ask for input"),
-        };
-        if let Some(request) = self.request.take() {
-            request.fail(error);
-        }
-    }
-}
-
-#[cold]
-fn no_string(name: &str, found: Raw<'_>) -> Failure {
-    match found.validate() {
-        Ok(_) => format!("invalid arguments: {name}: expected a string").into(),
-        Err(error) => RpcError::new(
-            RpcError::PARSE_ERROR,
-            format!("invalid params: {name}: {error}"),
-        )
-        .into(),
     }
 }
 
 impl fmt::Debug for InlineCall<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("InlineCall")
-            .field("request", &self.request)
+            .field("arguments", &self.arguments)
             .finish_non_exhaustive()
     }
 }
@@ -199,54 +123,11 @@ pub trait Text: Serialize + sealed::Sealed {}
 impl<T: Serialize + sealed::Sealed + ?Sized> Text for T {}
 
 mod sealed {
-    pub trait Sealed {
-        /// The text as a checked JSON string, if it is one already.
-        fn as_json(&self) -> Option<&str> {
-            None
-        }
-    }
+    pub trait Sealed {}
 
     impl Sealed for str {}
     impl Sealed for String {}
     impl Sealed for std::fmt::Arguments<'_> {}
-
-    impl Sealed for linewire::JsonStr<'_> {
-        #[inline]
-        fn as_json(&self) -> Option<&str> {
-            Some(linewire::JsonStr::as_json(self).text())
-        }
-    }
-
-    impl<T: Sealed + ?Sized> Sealed for &T {
-        fn as_json(&self) -> Option<&str> {
-            T::as_json(self)
-        }
-    }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Blocks<'a, C, S> {
-    content: C,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    structured_content: Option<S>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result_type: Option<&'static str>,
-    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
-    meta: Option<&'a Payload>,
-}
-
-#[derive(Serialize)]
-struct TextBlock<T> {
-    r#type: &'static str,
-    text: T,
-}
-
-impl<T> TextBlock<T> {
-    fn new(text: T) -> Self {
-        Self {
-            r#type: "text",
-            text,
-        }
-    }
+    impl Sealed for linewire::JsonStr<'_> {}
+    impl<T: Sealed + ?Sized> Sealed for &T {}
 }

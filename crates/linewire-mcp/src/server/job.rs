@@ -1,272 +1,314 @@
-//! A request that is served off the loop, from its start to its reply.
+//! Runs a handler, on the loop or off it, and puts its questions to the client.
 
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
+use std::time::Duration;
 
-use linewire::{DecodeError, Kernel, Payload, Raw, Responder, RpcError};
-use serde::de::DeserializeOwned;
-use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::{Value, json};
+use linewire::{Payload, Raw, Responder, RpcError};
+use serde_json::json;
 
-use super::context::{Answers, Facts};
-use super::era::{Uncached, quote, string};
-use super::reply::Reason;
-use super::{Context, Failure, Server, Task};
-use crate::revision::{code, meta};
-use crate::types::{Members, Object, Shaped};
-use crate::{Revision, ToolResult};
+use super::exchange::{Exchange, Given, Way, no_arguments, part_of};
+use super::executor::Woken;
+use super::failure::{Failure, Reason};
+use super::middleware::{Hooks, run_wrapped};
+use super::plan::Plan;
+use super::pool::{Pool, Work};
+use super::seal::Binding;
+use super::state::{Blocking, Context, Details, Facts, Run, Session};
+use crate::revision::code;
+use crate::sync::lock;
+use crate::types::{InputRequest, InputRequired, Shaped, Unaskable};
 
-type Outcome = Result<Output, Failure>;
-type Running = Pin<Box<dyn Future<Output = Outcome> + Send>>;
-type Handler<T> = Arc<dyn Fn(Arguments<'_>, Context) -> Result<T, Failure> + Send + Sync>;
+/// How often a handler may ask a legacy client for input within one request.
+const MAX_ROUNDS: u8 = 32;
+/// How long a legacy client has to answer a question, which may wait for a person.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// A handler's result.
-pub(super) struct Output {
-    /// What a raw handler wrote. It wins over a member of the same name below.
-    pub verbatim: Members,
-    pub members: Object,
+/// What the pool does: run a blocking handler, or poll an async one.
+pub(super) enum Chore {
+    Run(Job),
+    Poll(Woken),
 }
 
-impl From<Object> for Output {
-    fn from(members: Object) -> Self {
-        Self {
-            verbatim: Members::new(),
-            members,
-        }
-    }
-}
+pub(super) type Workers = Arc<Pool<Chore>>;
 
-impl Serialize for Output {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut map = to.serialize_map(None)?;
-        for (key, value) in &self.verbatim {
-            map.serialize_entry(key, value)?;
-        }
-        for (key, value) in &self.members {
-            if !self.verbatim.iter().any(|(taken, _)| taken == key) {
-                map.serialize_entry(key, value)?;
+impl Work for Chore {
+    fn run(self, pool: &Workers) -> usize {
+        match self {
+            Self::Run(job) => job.run(pool),
+            Self::Poll(task) => {
+                task.poll();
+                0
             }
         }
-        map.end()
     }
 }
 
-#[derive(Clone)]
-pub(super) enum Run {
-    Blocking(Handler<Output>),
-    Async(Handler<Running>),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    Tool,
-    Prompt,
-    Read,
-    Method { cacheable: bool },
-}
-
-/// What a handler decodes: the `arguments` of a tool or prompt, or a method's whole params.
-#[derive(Clone, Copy)]
-pub(super) struct Arguments<'a> {
-    pub raw: Raw<'a>,
-    responder: &'a Responder,
-}
-
-impl<'a> Arguments<'a> {
-    pub fn replace(self, raw: Raw<'a>) -> Self {
-        Self { raw, ..self }
-    }
-
-    pub fn decode<T: DeserializeOwned>(self) -> Result<T, DecodeError> {
-        self.responder.decode_part(self.raw)
-    }
-}
-
+/// A call that is answered later, with all that its handler needs.
 pub(super) struct Job {
-    pub server: Server,
-    pub revision: Revision,
-    session_capabilities: Arc<Value>,
-    kind: Kind,
-    run: Run,
-    progress: Arc<Mutex<f64>>,
-    /// What a legacy client answered before this run, and how many times it has been asked.
-    pub answers: Option<Answers>,
-    pub rounds: u8,
+    pub responder: Responder,
+    pub session: Arc<Session>,
+    pub plan: Plan,
+    pub details: Option<Box<Details>>,
+    pub hooks: Option<Box<Hooks>>,
 }
 
 impl Job {
-    pub fn new(
-        server: Server,
-        revision: Revision,
-        session_capabilities: Arc<Value>,
-        kind: Kind,
-        run: Run,
-    ) -> Self {
-        let progress = Arc::new(Mutex::new(f64::NEG_INFINITY));
-        Self {
-            server,
-            revision,
-            session_capabilities,
-            kind,
-            run,
-            progress,
-            answers: None,
-            rounds: 0,
-        }
-    }
-
-    /// Hands the job to a thread or a runtime. If it is cancelled before its turn, it never runs.
-    pub fn start(mut self, responder: Responder) {
-        let server = self.server.clone();
-        match self.run.clone() {
-            Run::Blocking(handler) => server.0.pool.run(move || {
-                if !responder.context().is_cancelled() {
-                    match self.prepare(&responder) {
-                        Ok((arguments, cx)) => {
-                            let outcome = handler(arguments, cx.clone());
-                            self.finish(responder, &cx, outcome);
-                        }
-                        Err(error) => responder.fail(error),
-                    }
-                }
-            }),
-            Run::Async(handler) => {
-                let task: Task = Box::pin(self.run_async(responder.nonblocking(), handler));
-                match &server.catalog().spawn {
-                    Some(spawn) => spawn(task),
-                    None => server.0.pool.spawn(task),
-                }
+    /// Starts the job, or gives what the pool must do for it. This is called on the loop.
+    #[inline]
+    pub fn start(self, pool: &Workers) -> Option<Chore> {
+        match self.plan.entry.handler.run {
+            Run::Pooled(_) => Some(Chore::Run(self)),
+            Run::Async(_) => self.spawn(pool),
+            Run::OnLoop(_) | Run::Borrowing(_) => {
+                self.run(pool);
+                None
             }
         }
     }
 
-    async fn run_async(mut self, responder: Responder, handler: Handler<Running>) {
+    /// Takes the job apart to run it. If it was cancelled while it waited, it never runs.
+    #[inline(always)]
+    fn open(self) -> Option<(Responder, Plan, Context, Hooks)> {
+        let call = self.responder.context();
+        if call.is_cancelled() {
+            return None;
+        }
+        let params = changed_params(self.details.as_deref()).or(self.responder.raw_params());
+        let facts = Facts {
+            session: self.session,
+            revision: self.plan.revision,
+            call: Some(call.clone()),
+            is_async: matches!(self.plan.entry.handler.run, Run::Async(_)),
+            id: String::new(),
+            meta: part_of(params, &self.plan.meta).map_or_else(String::new, |meta| meta.text().into()),
+            progress: Mutex::new(self.details.as_ref().and_then(|it| it.progress).unwrap_or(f64::NEG_INFINITY)),
+            details: self.details,
+        };
+        let hooks = self.hooks.map_or_else(Hooks::default, |hooks| *hooks);
+        Some((self.responder, self.plan, Context(Arc::new(facts)), hooks))
+    }
+
+    fn run(self, pool: &Workers) -> usize {
+        let Some((responder, plan, cx, hooks)) = self.open() else {
+            return 0;
+        };
+        let (Run::Pooled(handler) | Run::OnLoop(handler)) = &plan.entry.handler.run else {
+            return 0;
+        };
+        let turn = Turn {
+            plan: &plan,
+            cx: &cx,
+            pool,
+        };
+        turn.run(handler, Way::Later(responder), changed_params(cx.0.details.as_deref()), hooks)
+    }
+
+    #[inline(never)]
+    fn spawn(mut self, pool: &Workers) -> Option<Chore> {
+        let spawn = self.session.server.catalog().spawn.clone();
+        self.responder = self.responder.nonblocking();
+        let task = Box::pin(self.run_async(Arc::clone(pool)));
+        if let Some(spawn) = spawn {
+            spawn(task);
+            return None;
+        }
+        let pool = Arc::clone(pool);
+        Some(Chore::Poll(Woken::new(task, move |task| pool.submit([Chore::Poll(task)]))))
+    }
+
+    async fn run_async(self, pool: Workers) {
+        let Some((responder, plan, cx, mut hooks)) = self.open() else {
+            return;
+        };
+        let Run::Async(start) = &plan.entry.handler.run else {
+            return;
+        };
+        let turn = Turn {
+            plan: &plan,
+            cx: &cx,
+            pool: &pool,
+        };
         let call = responder.context().clone();
+        let params = changed_params(cx.0.details.as_deref());
+        let mut exchange = turn.exchange(Way::Later(responder), params, &mut hooks);
         let mut cancelled = pin!(call.cancelled());
-        let mut work = pin!(async {
-            let (running, cx) = match self.prepare(&responder) {
-                Ok((arguments, cx)) => (handler(arguments, cx.clone()), cx),
-                Err(error) => return responder.fail(error),
-            };
-            let outcome = async { running?.await }.await;
-            call.peer().writable().await;
-            self.finish(responder, &cx, outcome);
-        });
-        poll_fn(|cx| match cancelled.as_mut().poll(cx) {
-            Poll::Ready(()) => Poll::Ready(()),
-            Poll::Pending => work.as_mut().poll(cx),
+        let mut running = None;
+        let outcome = poll_fn(|task| {
+            if cancelled.as_mut().poll(task).is_ready() {
+                return Poll::Ready(None);
+            }
+            // While the client is not reading, no future is polled, so no results pile up.
+            std::task::ready!(pin!(call.peer().writable()).poll(task));
+            let step = run_wrapped(&mut hooks.around, || {
+                let future = match &mut running {
+                    Some(future) => future,
+                    unstarted => unstarted.insert(turn.check_offered().and_then(|()| start(&exchange, &cx))?),
+                };
+                future.as_mut().poll(task).map(|finish| finish(&mut exchange))
+            });
+            step.unwrap_or_else(|| Poll::Ready(Err(Failure::panicked()))).map(Some)
         })
         .await;
+        // The future's cleanup ends before the call does, which a server that is closing waits for.
+        drop(running);
+        if let Some(Err(failure)) = outcome {
+            turn.fail(exchange, failure, params, hooks);
+        }
     }
 
-    fn prepare<'a>(
-        &mut self,
-        responder: &'a Responder,
-    ) -> Result<(Arguments<'a>, Context), RpcError> {
-        let empty = Raw::new("{}", Kernel::portable());
-        let params = responder.params().map_or(empty, Payload::as_raw);
-        let keys = [
-            "arguments",
-            "_meta",
-            "uri",
-            "inputResponses",
-            "requestState",
-        ];
-        let members = if params.is_object() {
-            params.get_many(keys)?
-        } else {
-            [None; 5]
+    /// Sends a legacy client the questions one at a time, holding no thread, and then runs the
+    /// handler again.
+    fn ask(mut self, mut questions: std::vec::IntoIter<(String, InputRequest)>, pool: Workers) {
+        let Some((key, question)) = questions.next() else {
+            return pool.submit(self.start(&pool));
         };
-        let [arguments, meta, uri, responses, state] =
-            members.map(|m| m.filter(|raw| !raw.is_null()));
-        let answers = match self.answers.take() {
-            Some(answers) => answers,
-            None => Answers {
-                responses: responses
-                    .map(|raw| responder.decode_part(raw))
-                    .transpose()?
-                    .unwrap_or_default(),
-                state: state.map(|raw| responder.decode_part(raw)).transpose()?,
-            },
-        };
-        let cx = Context(Arc::new(Facts {
-            server: self.server.clone(),
-            call: responder.context().clone(),
-            revision: self.revision,
-            is_async: matches!(self.run, Run::Async(_)),
-            meta: meta.map(Payload::from),
-            uri: string(uri).map(Into::into),
-            answers,
-            session_capabilities: Arc::clone(&self.session_capabilities),
-            progress: Arc::clone(&self.progress),
-        }));
-        let raw = match self.kind {
-            Kind::Method { .. } => params,
-            _ => arguments.unwrap_or(empty),
-        };
-        Ok((Arguments { raw, responder }, cx))
-    }
-
-    fn finish(self, responder: Responder, cx: &Context, outcome: Outcome) {
-        match outcome.map_err(|failure| *failure.0) {
-            Ok(result) => self.reply(responder, result),
-            Err(Reason::Text(text)) => self.fail(responder, text),
-            Err(Reason::Rpc(error)) => responder.fail(error),
-            Err(Reason::Input(input)) => self.ask(responder, &input, &cx.client_capabilities()),
-            Err(Reason::ResourceNotFound) => {
-                let modern = self.revision.is_modern();
-                let code = if modern {
-                    RpcError::INVALID_PARAMS
-                } else {
-                    code::LEGACY_RESOURCE_NOT_FOUND
-                };
-                let uri = cx.uri().unwrap_or_default();
-                let error = RpcError::new(code, format!("Resource not found: {}", quote(uri)));
-                responder.fail(error.with_data(&json!({"uri": uri})));
+        let call = self.responder.context().clone();
+        if call.is_cancelled() {
+            return;
+        }
+        let request = call.peer().request(question.method(), &question.params_json());
+        let canceller = request.timeout(ANSWER_TIMEOUT).on_reply(move |answer| {
+            let answers = &mut self.details.get_or_insert_default().answers;
+            match answer.map_err(|error| error.to_string()).and_then(|raw| answers.record(&key, raw)) {
+                Ok(()) => self.ask(questions, pool),
+                Err(cause) => self.fail(format!("{} failed: {cause}", question.method())),
             }
-        }
+        });
+        call.on_cancel(move || canceller.cancel());
     }
 
-    fn reply(self, responder: Responder, output: Output) {
-        let Output {
-            verbatim,
-            members: mut result,
-        } = output;
-        if self.revision.is_modern()
-            && matches!(self.kind, Kind::Read | Kind::Method { cacheable: true })
-        {
-            let Uncached {
-                ttl_ms,
-                cache_scope,
-                ..
-            } = Uncached::new(());
-            result.entry("ttlMs").or_insert(ttl_ms.into());
-            result.entry("cacheScope").or_insert(cache_scope.into());
-        }
-        let members = completed(result, self.revision, &self.server);
-        responder.reply(&Output { verbatim, members });
-    }
-
-    pub fn fail(self, responder: Responder, text: String) {
-        if self.kind == Kind::Tool {
-            let result = ToolResult::error(text).shape(self.revision);
-            self.reply(responder, result.into());
-        } else {
-            responder.fail(RpcError::internal(text));
-        }
+    fn fail(self, text: String) {
+        let way = Way::Later(self.responder);
+        let mut exchange = self.plan.exchange(way, None, &self.session.server, None);
+        exchange.hooks = self.hooks.map_or_else(Vec::new, |hooks| hooks.on_reply);
+        exchange.fail(text);
     }
 }
 
-/// Adds the members that every modern result has, where they are lacking.
-pub(super) fn completed(mut result: Object, revision: Revision, server: &Server) -> Object {
-    if revision.is_modern() {
-        result.entry("resultType").or_insert("complete".into());
-        if let Value::Object(meta) = result.entry("_meta").or_insert_with(|| json!({})) {
-            meta.entry(meta::SERVER_INFO)
-                .or_insert_with(|| Server::brief_info(&server.0.info));
+#[inline]
+fn changed_params(details: Option<&Details>) -> Option<Raw<'_>> {
+    details?.params.as_ref().map(Payload::as_raw)
+}
+
+/// One run of a handler. A call has several if its handler asks the client for input.
+pub(super) struct Turn<'a> {
+    pub plan: &'a Plan,
+    pub cx: &'a Context,
+    pub pool: &'a Workers,
+}
+
+impl<'a> Turn<'a> {
+    /// Runs a blocking handler, and returns the size of its result. `params` is as for
+    /// [`Plan::exchange`].
+    #[inline(always)]
+    pub fn run(&self, handler: &Blocking, way: Way<'a>, params: Option<Raw<'a>>, mut hooks: Hooks) -> usize {
+        let mut exchange = self.exchange(way, params, &mut hooks);
+        let outcome = run_wrapped(&mut hooks.around, || {
+            self.check_offered()?;
+            handler(&mut exchange, self.cx)
+        });
+        let written = exchange.written;
+        if let Err(failure) = outcome.unwrap_or_else(|| Err(Failure::panicked())) {
+            self.fail(exchange, failure, params, hooks);
+        }
+        written
+    }
+
+    #[inline(always)]
+    fn exchange(&self, way: Way<'a>, params: Option<Raw<'a>>, hooks: &mut Hooks) -> Exchange<'a> {
+        let facts = &*self.cx.0;
+        let mut exchange = self.plan.exchange(way, params, &facts.session.server, facts.details.as_deref());
+        exchange.hooks = std::mem::take(&mut hooks.on_reply);
+        exchange
+    }
+
+    #[inline]
+    fn check_offered(&self) -> Result<(), Failure> {
+        if self.plan.entry.is_removed() {
+            let text = "The server stopped offering this while the call waited, and it never ran";
+            return Err(RpcError::invalid_params(text).into());
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fail(&self, mut exchange: Exchange<'_>, failure: Failure, params: Option<Raw<'_>>, hooks: Hooks) {
+        let Reason::Input(input) = *failure.0 else {
+            return exchange.fail(failure);
+        };
+        let input = match self.check_questions(input) {
+            Ok(input) => input,
+            Err(failure) => return exchange.fail(failure),
+        };
+        let mut details = self.cx.0.details.clone().unwrap_or_default();
+        details.answers = details.answers.before(&input);
+        if self.plan.revision.is_modern() {
+            let own = match &exchange.way {
+                Some(Way::Later(responder)) => responder.raw_params(),
+                _ => None,
+            };
+            match self.seal(&details, params.or(own)) {
+                Ok(state) => send_questions(&input.with_state(state), &mut exchange),
+                Err(cause) => exchange.fail(RpcError::internal(cause)),
+            }
+        } else if details.rounds == MAX_ROUNDS {
+            exchange.fail(format!("the handler asked for input more than {MAX_ROUNDS} times"));
+        } else {
+            details.rounds += 1;
+            details.progress = Some(*lock(&self.cx.0.progress)).filter(|last| last.is_finite());
+            let questions = Vec::from_iter(input.requests().map(|(key, it)| (key.to_owned(), it.clone())));
+            let (session, plan, pool) = (Arc::clone(&self.cx.0.session), self.plan.clone(), Arc::clone(self.pool));
+            exchange.defer(move |responder, on_reply| {
+                let job = Job {
+                    responder,
+                    session,
+                    plan,
+                    details: Some(details),
+                    hooks: Some(Box::new(Hooks { on_reply, ..hooks })),
+                };
+                job.ask(questions.into_iter(), pool);
+            });
         }
     }
-    result
+
+    /// A client is asked only what it has declared that it can answer:
+    /// <https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/mrtr>.
+    fn check_questions(&self, input: InputRequired) -> Result<InputRequired, Failure> {
+        let revision = self.plan.revision;
+        let asked = self.cx.with_declared("capabilities", |declared| {
+            input.for_client(revision, declared.unwrap_or_else(no_arguments))
+        });
+        asked.map_err(|refusal| match refusal {
+            Unaskable::Invalid(sentence) => RpcError::internal(sentence).into(),
+            Unaskable::Undeclared { sentence, required } if revision.is_modern() => {
+                let error = RpcError::new(code::MISSING_CAPABILITY, sentence);
+                error.with_data(&json!({"requiredCapabilities": required})).into()
+            }
+            Unaskable::Undeclared { sentence, .. } => sentence.into(),
+        })
+    }
+
+    fn seal(&self, details: &Details, params: Option<Raw<'_>>) -> Result<String, String> {
+        let method = (self.plan.method.name_if_it_may_ask())
+            .ok_or("only a tool, a prompt or a resource can ask this client for input")?;
+        let key = self.cx.0.session.server.sealing_key()?;
+        details.answers.seal(&key, &Binding::new(method, &details.principal, params))
+    }
+}
+
+fn send_questions(input: &InputRequired, exchange: &mut Exchange<'_>) {
+    let given = Given {
+        meta: None,
+        result_type: true,
+        ttl: true,
+        cache_scope: true,
+    };
+    let revision = exchange.revision;
+    exchange.send(given, |out| {
+        out.member("resultType", "input_required")?;
+        input.write_members(revision, out)
+    });
 }

@@ -10,6 +10,9 @@ mod raw;
 mod schemas;
 mod server;
 mod server_calls;
+mod server_middleware;
+mod server_questions;
+mod server_stdio;
 mod spec;
 
 use std::time::Duration;

@@ -7,11 +7,28 @@ use std::thread::{self, Thread};
 use std::time::Instant;
 
 use linewire::{Config, Connection, Handler};
-use linewire_mcp::{Revision, Server};
+use linewire_mcp::{Revision, Server, Tool};
 use serde_json::{Value, json};
 
 use crate::PATIENCE;
 use crate::spec::Side;
+
+pub const LEGACY: Revision = Revision::V2025_11_25;
+pub const MODERN: Revision = Revision::V2026_07_28;
+
+pub fn tool(name: &str) -> Tool {
+    Tool::new(name, "For tests")
+}
+
+pub fn error_text(reply: &Value) -> &str {
+    assert_eq!(reply["result"]["isError"], true, "{reply}");
+    reply["result"]["content"][0]["text"].as_str().unwrap()
+}
+
+pub fn text(reply: &Value) -> &str {
+    assert_ne!(reply["result"]["isError"], true, "{reply}");
+    reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}"))
+}
 
 struct Unpark(Thread);
 
@@ -108,6 +125,14 @@ impl<H: Handler> RawClient<H> {
         let id = self.request(method, params);
         let reply = self.receive();
         assert_eq!(reply["id"], id, "{reply}");
+        reply
+    }
+
+    /// Makes a request with params that need not be valid JSON.
+    pub fn call_with_text(&mut self, method: &str, params: &str) -> Value {
+        self.send_line(&format!(r#"{{"jsonrpc":"2.0","id":7,"method":"{method}","params":{params}}}"#));
+        let reply = self.receive();
+        assert_eq!(reply["id"], 7, "{reply}");
         reply
     }
 

@@ -275,6 +275,11 @@ fn only_2025_03_26_serves_a_batch() {
     for &revision in Revision::ALL {
         let mut client = raw::open(&fixture::server(), revision);
         client.send_line(&batch.replace('\n', ""));
+        if revision != Revision::V2025_03_26 && revision < Revision::V2025_11_25 {
+            // These revisions have no form for an error without an id.
+            client.assert_quiet();
+            continue;
+        }
         let reply = client.receive();
         if revision != Revision::V2025_03_26 {
             assert_eq!(

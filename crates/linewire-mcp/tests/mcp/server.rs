@@ -289,3 +289,51 @@ fn any_method_can_have_a_raw_handler() {
     client.send(json!({"method": "x/note", "params": [7]}));
     assert_eq!(notified.try_recv().unwrap(), "[7]");
 }
+
+#[test]
+fn many_changes_can_be_announced_as_one() {
+    let server = Server::new("s", "1");
+    let mut client = raw::open(&server, raw::LEGACY);
+    server.change_together(|server| {
+        for number in 0..5000 {
+            server.tool(raw::tool(&format!("tool{number}")), |(), _| ());
+            client.assert_quiet();
+        }
+    });
+    assert_eq!(client.receive()["method"], "notifications/tools/list_changed");
+    client.assert_quiet();
+}
+
+#[test]
+fn a_subscription_from_before_initialize_still_holds() {
+    let server = fixture::server();
+    let mut client = raw::connect(&server);
+    client.call("resources/subscribe", json!({"uri": "test://text"}));
+    client.call("initialize", json!({"protocolVersion": "2025-11-25"}));
+    server.resource_updated("test://text");
+    assert_eq!(client.receive()["params"]["uri"], "test://text");
+}
+
+#[test]
+fn changes_to_a_withdrawn_capability_are_not_announced() {
+    let server = Server::new("s", "1").capability("tools", json!(null));
+    let mut legacy = raw::open(&server, raw::LEGACY);
+    let mut modern = raw::open(&server, raw::MODERN);
+    let asked = json!({"notifications": {"toolsListChanged": true, "promptsListChanged": true}});
+    modern.request("subscriptions/listen", asked);
+    assert_eq!(modern.receive()["params"]["notifications"], json!({"promptsListChanged": true}));
+    server.tool(raw::tool("late"), |(), _| ());
+    legacy.assert_quiet();
+    modern.assert_quiet();
+}
+
+#[test]
+fn a_subscription_is_answered_and_cancelled_when_input_ends() {
+    let mut client = raw::open(&fixture::server(), raw::MODERN);
+    let id = client.request("subscriptions/listen", json!({"notifications": {}}));
+    client.receive();
+    client.end_input();
+    let result = client.receive()["result"].take();
+    assert_eq!(result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"], "fixture");
+    assert_eq!(client.receive()["params"], json!({"requestId": id}));
+}

@@ -60,7 +60,6 @@ impl<H: Handler> Dispatcher<'_, H> {
             Ok(Frame::Batch(batch)) => self.batch(batch, line),
             Ok(Frame::Blank) => {}
             Err(invalid) => self.invalid(invalid, None, line),
-            _ => unreachable!("this release has no other frame"),
         }
         self.session.output.source = None;
     }
@@ -76,7 +75,6 @@ impl<H: Handler> Dispatcher<'_, H> {
             Message::Notification { method, params, .. } => self.notification(method, params, line),
             Message::Result { id, result, .. } => self.session.on_result(id, result, line),
             Message::Error { id, error, .. } => self.session.on_error(id, error, line),
-            _ => unreachable!("this release has no other kind of message"),
         }
     }
 

@@ -9,11 +9,6 @@ use super::session::Role;
 const TRIM_DELAY: Duration = Duration::from_secs(1);
 
 impl Connection {
-    /// Whether it has lately needed large buffers. A [`deadline`](Self::deadline) marks the end.
-    pub(crate) fn carries_large_lines(&self) -> bool {
-        self.trim_at.is_some()
-    }
-
     #[inline]
     pub(super) fn trim(&mut self, saw_large_line: bool, now: Instant) {
         let output = &mut self.session.output;

@@ -57,7 +57,6 @@ impl<'a> Verdict<'a> {
                 Self::Batch(parts)
             }
             Err(invalid) => Self::One(Err(invalid)),
-            _ => unreachable!("this release has no other frame"),
         }
     }
 

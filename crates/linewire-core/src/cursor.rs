@@ -4,7 +4,7 @@ use crate::raw::{Known, Raw};
 use crate::scan::skip::Skip;
 use crate::scan::{grammar, string};
 use crate::simd::{Kernel, Simd, Task};
-use crate::syntax::{self, Fault, JsonError};
+use crate::syntax::{self, Fault, JsonError, MAX_DEPTH};
 
 /// The scans that a walk needs, from inside a kernel or by a call into one.
 pub(crate) trait Scanner: Copy {
@@ -58,16 +58,25 @@ impl Task for ContainerLen<'_> {
     }
 }
 
+/// Checks all of the value that starts at `start`, and returns the offset after it.
+///
+/// # Errors
+/// If it is malformed, or nests deeper than `max_depth`, which is at most [`MAX_DEPTH`].
+pub fn checked_end(kernel: Kernel, bytes: &[u8], start: usize, max_depth: usize) -> Result<usize, JsonError> {
+    if !matches!(bytes.get(start), Some(b'{' | b'[')) {
+        return Ok(Cursor::new(bytes, start).value(kernel)?.end);
+    }
+    if max_depth >= grammar::MAX_DEPTH
+        && let Some(len) = kernel.run(ContainerLen(&bytes[start..]))
+    {
+        return Ok(start + len);
+    }
+    syntax::value_end(bytes, start, max_depth)
+}
+
 /// Checks that `bytes` are exactly one value.
 pub(crate) fn validate(kernel: Kernel, bytes: &[u8]) -> Result<(), JsonError> {
-    let end = match bytes.first() {
-        Some(b'{' | b'[') => match kernel.run(ContainerLen(bytes)) {
-            Some(len) => len,
-            None => syntax::value_end(bytes, 0)?,
-        },
-        _ => Cursor::new(bytes, 0).value(kernel)?.end,
-    };
-    Cursor::new(bytes, end).finish()
+    Cursor::new(bytes, checked_end(kernel, bytes, 0, MAX_DEPTH)?).finish()
 }
 
 /// Where a key or a value lies, and what the walk learned of it.

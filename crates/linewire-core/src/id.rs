@@ -5,7 +5,7 @@ use core::hash::{Hash, Hasher};
 
 use serde::{Serialize, Serializer};
 
-use crate::encode::verbatim::OneLine;
+use crate::verbatim::OneLine;
 use crate::number::Decimal;
 use crate::string::CodePoints;
 use crate::{JsonStr, Kernel, Raw};

@@ -39,10 +39,13 @@ mod cursor;
 mod encode;
 mod id;
 mod id_scanner;
+#[doc(hidden)]
+pub mod internal;
 mod invalid;
 mod members;
 mod message;
 mod number;
+mod numeral;
 mod parser;
 mod raw;
 mod scan;
@@ -50,6 +53,7 @@ mod simd;
 mod splitter;
 mod string;
 mod syntax;
+mod verbatim;
 
 pub use encode::{EncodeError, Encoder, ErrorId, Sink, SliceSink};
 pub use id::Id;

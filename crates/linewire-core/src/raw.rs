@@ -5,9 +5,9 @@ use core::fmt;
 use serde::ser::{Error as _, Serialize, Serializer};
 
 use crate::cursor::{self, Cursor};
-use crate::encode::verbatim::Verbatim;
+use crate::verbatim::Verbatim;
 use crate::members::{self, Elements, Key, Members};
-use crate::number::Decimal;
+use crate::numeral::Numeral;
 use crate::syntax::{self, JsonError};
 use crate::{Id, JsonStr, Kernel};
 
@@ -159,33 +159,22 @@ impl<'a> Raw<'a> {
 
     /// The value, if it is a whole number in range, however it is spelled: `3`, `3.0` or `3e0`.
     pub fn as_i64(&self) -> Option<i64> {
-        let number = self.number()?;
-        number
-            .parse()
-            .ok()
-            .or_else(|| Decimal::new(number).to_integer())
+        self.number()?.to_integer()
     }
 
     /// As [`as_i64`](Self::as_i64), for a number that is not negative.
     pub fn as_u64(&self) -> Option<u64> {
-        let number = self.number()?;
-        number
-            .parse()
-            .ok()
-            .or_else(|| Decimal::new(number).to_integer())
+        self.number()?.to_integer()
     }
 
     /// The `f64` nearest to the value, if it is a number and not too large for one.
     pub fn as_f64(&self) -> Option<f64> {
-        self.number()?
-            .parse()
-            .ok()
-            .filter(|value: &f64| value.is_finite())
+        self.number()?.to_f64()
     }
 
-    /// The text, if it is a valid number.
-    fn number(&self) -> Option<&'a str> {
-        (syntax::number_end(self.text.as_bytes(), 0) == Ok(self.text.len())).then_some(self.text)
+    fn number(&self) -> Option<Numeral<'a>> {
+        let numeral = Numeral::read(self.text.as_bytes(), 0).ok()?;
+        (numeral.width() == self.text.len()).then_some(numeral)
     }
 
     /// The value as an id, if it is a valid string or number.

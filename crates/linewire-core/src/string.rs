@@ -4,8 +4,8 @@ use core::fmt::{self, Write as _};
 
 use serde::{Serialize, Serializer};
 
-use crate::encode::verbatim::OneLine;
-use crate::{Json, Raw};
+use crate::verbatim::OneLine;
+use crate::{Json, Raw, syntax};
 
 /// A checked JSON string, still escaped. It compares and displays as the text that it means, and
 /// serializes as it was received, with no second scan.
@@ -73,38 +73,16 @@ impl<'a> CodePoints<'a> {
     }
 }
 
-/// The UTF-16 unit of a leading `\uXXXX`, and the text after it.
-fn split_unit(text: &str) -> Option<(u32, &str)> {
-    let (digits, rest) = text.strip_prefix("\\u")?.split_at_checked(4)?;
-    Some((u32::from_str_radix(digits, 16).ok()?, rest))
-}
-
 impl Iterator for CodePoints<'_> {
     type Item = u32;
 
     fn next(&mut self) -> Option<u32> {
-        if let Some((unit, rest)) = split_unit(self.0) {
-            self.0 = rest;
-            if let (0xD800..0xDC00, Some((low @ 0xDC00..0xE000, rest))) = (unit, split_unit(rest)) {
-                self.0 = rest;
-                return Some(0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
-            }
-            return Some(unit);
-        }
-        let mut chars = self.0.chars();
-        let meant = match chars.next()? {
-            '\\' => match chars.next()? {
-                'b' => '\x08',
-                'f' => '\x0C',
-                'n' => '\n',
-                'r' => '\r',
-                't' => '\t',
-                itself => itself,
-            },
-            plain => plain,
+        let (code_point, width) = match self.0.chars().next()? {
+            '\\' => syntax::read_escape(self.0.as_bytes())?,
+            plain => (plain.into(), plain.len_utf8()),
         };
-        self.0 = chars.as_str();
-        Some(meant.into())
+        self.0 = &self.0[width..];
+        Some(code_point)
     }
 }
 

@@ -36,7 +36,8 @@ impl Fault {
 impl JsonError {
     /// The error for the byte at `at`, or for its absence.
     #[cold]
-    pub(crate) fn unexpected(bytes: &[u8], at: usize) -> Self {
+    #[doc(hidden)]
+    pub fn unexpected(bytes: &[u8], at: usize) -> Self {
         if at < bytes.len() {
             Fault::Unexpected.at(at)
         } else {
@@ -47,6 +48,12 @@ impl JsonError {
     /// The byte offset of the fault in the text that was read.
     pub fn offset(&self) -> usize {
         self.offset
+    }
+
+    /// Whether the text nests deeper than its reader allows.
+    #[doc(hidden)]
+    pub fn is_too_deep(&self) -> bool {
+        self.fault == Fault::TooDeep
     }
 
     /// True for text that is malformed or too deep; false for a wrong shape or a repeated key.
@@ -75,8 +82,9 @@ impl fmt::Display for JsonError {
 
 impl core::error::Error for JsonError {}
 
+/// Whether `byte` is whitespace in JSON.
 #[inline(always)]
-pub(crate) fn is_space(byte: u8) -> bool {
+pub fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
 }
 
@@ -154,17 +162,52 @@ fn bad_literal(rest: &[u8], at: usize) -> JsonError {
     }
 }
 
+/// The byte that a backslash and `letter` stand for, unless `letter` is `u` or makes no escape.
+#[inline(always)]
+pub(crate) fn short_escape(letter: u8) -> Option<u8> {
+    static MEANINGS: [u8; 256] = {
+        let (letters, meanings) = (br#""\/bfnrt"#, b"\"\\/\x08\x0C\n\r\t");
+        let (mut table, mut index) = ([0; 256], 0);
+        while index < letters.len() {
+            table[letters[index] as usize] = meanings[index];
+            index += 1;
+        }
+        table
+    };
+    Some(MEANINGS[usize::from(letter)]).filter(|&byte| byte != 0)
+}
+
+/// The UTF-16 unit of a leading `\uXXXX`.
+#[inline(always)]
+fn code_unit(bytes: &[u8]) -> Option<u32> {
+    let digits: &[u8; 4] = bytes.strip_prefix(b"\\u")?.first_chunk()?;
+    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
+}
+
+/// The code point that the escape at the front of `bytes` stands for, and the escape's length.
+/// A surrogate pair counts as one escape. A lone surrogate is returned as it is.
+#[inline]
+pub fn read_escape(bytes: &[u8]) -> Option<(u32, usize)> {
+    if let [b'\\', letter, ..] = *bytes
+        && let Some(byte) = short_escape(letter)
+    {
+        return Some((byte.into(), 2));
+    }
+    let unit = code_unit(bytes)?;
+    if (0xD800..0xDC00).contains(&unit)
+        && let Some(low @ 0xDC00..0xE000) = code_unit(&bytes[6..])
+    {
+        return Some((0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00), 12));
+    }
+    Some((unit, 6))
+}
+
 /// The end of the escape whose backslash is just before `at`, if it is valid.
 #[inline(always)]
 pub(crate) fn escape_end(bytes: &[u8], at: usize) -> Option<usize> {
-    match bytes.get(at)? {
-        b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Some(at + 1),
-        b'u' => bytes
-            .get(at + 1..at + 5)?
-            .iter()
-            .all(u8::is_ascii_hexdigit)
-            .then_some(at + 5),
-        _ => None,
+    match *bytes.get(at)? {
+        b'u' => bytes.get(at + 1..at + 5)?.iter().all(u8::is_ascii_hexdigit).then_some(at + 5),
+        letter => short_escape(letter).map(|_| at + 1),
     }
 }
 
@@ -207,9 +250,9 @@ fn key_end(bytes: &[u8], at: usize) -> Result<usize, JsonError> {
     }
 }
 
-/// The end of the value at `at`, all of which is checked.
-pub(crate) fn value_end(bytes: &[u8], mut at: usize) -> Result<usize, JsonError> {
-    let mut closers = [0; MAX_DEPTH];
+/// The end of the value at `at`, all of which is checked. `max_depth` is at most [`MAX_DEPTH`].
+pub(crate) fn value_end(bytes: &[u8], mut at: usize, max_depth: usize) -> Result<usize, JsonError> {
+    let closers = &mut [0; MAX_DEPTH][..max_depth];
     let mut depth = 0;
     loop {
         if closers[..depth].last() == Some(&b'}') {

@@ -98,8 +98,19 @@ impl EncodeError {
     }
 }
 
+/// The sink has no more room. Unlike an [`EncodeError`], it is returned in a register.
+#[derive(Clone, Copy)]
+pub(super) struct Full;
+
+impl From<Full> for EncodeError {
+    #[inline(always)]
+    fn from(_: Full) -> Self {
+        Self(Reason::Full)
+    }
+}
+
 impl From<Reason> for EncodeError {
-    #[cold]
+    #[inline(always)]
     fn from(reason: Reason) -> Self {
         Self(reason)
     }

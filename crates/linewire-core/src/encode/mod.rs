@@ -1,21 +1,20 @@
 //! Writes messages as lines.
 
-mod compound;
 mod error;
 mod output;
 mod sink;
 mod value;
-pub(crate) mod verbatim;
 
 pub use error::EncodeError;
 pub use sink::{Sink, SliceSink};
 
 use serde::Serialize;
 
-use crate::{Id, Kernel};
+use crate::id::Id;
+use crate::simd::Kernel;
 use error::Reason;
 use output::Output;
-use value::Shape;
+use value::{Shape, write_value};
 
 /// The id of an error reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,8 +107,8 @@ impl Encoder {
             out.write(BEFORE_ID)?;
             out.sink.put(id.text().as_bytes())?;
             out.write(br#","result":"#)?;
-            out.value(result)?;
-            out.write(END)
+            write_value(&mut out, result)?;
+            Ok(out.write(END)?)
         })
     }
 
@@ -133,8 +132,8 @@ impl Encoder {
                 ErrorId::Absent => out.write(br#"{"jsonrpc":"2.0""#)?,
             }
             out.write(br#","error":"#)?;
-            out.value(error)?;
-            out.write(END)
+            write_value(&mut out, error)?;
+            Ok(out.write(END)?)
         })
     }
 
@@ -147,7 +146,7 @@ impl Encoder {
         sink: &mut impl Sink,
         value: &(impl Serialize + ?Sized),
     ) -> Result<(), EncodeError> {
-        self.all_or_nothing(sink, |mut out| out.value(value).map(drop))
+        self.all_or_nothing(sink, |mut out| write_value(&mut out, value).map(drop))
     }
 
     /// Writes `text` as a JSON string, or nothing. It must be UTF-8, as all that this encoder
@@ -155,11 +154,7 @@ impl Encoder {
     #[doc(hidden)]
     pub fn quoted(&self, sink: &mut impl Sink, text: &[u8]) -> Result<(), EncodeError> {
         debug_assert!(core::str::from_utf8(text).is_ok());
-        self.all_or_nothing(sink, |mut out| {
-            out.write(b"\"")?;
-            output::write_escaped(out.sink, out.kernel, text)?;
-            out.write(b"\"")
-        })
+        self.all_or_nothing(sink, |out| Ok(out.string(text)?))
     }
 
     #[inline]
@@ -186,15 +181,15 @@ fn finish_call(
     method: &str,
     params: &(impl Serialize + ?Sized),
 ) -> Result<(), EncodeError> {
-    out.string(method)?;
+    out.reborrow().string(method.as_bytes())?;
     let before_params = out.sink.position();
     out.write(br#","params":"#)?;
-    match out.value(params)? {
+    match write_value(&mut out, params)? {
         Shape::Container => {}
         Shape::Null => out.sink.truncate(before_params),
         Shape::Scalar => return Err(Reason::ScalarParams.into()),
     }
-    out.write(END)
+    Ok(out.write(END)?)
 }
 
 /// Takes back an unfinished line, on an error or a panic.

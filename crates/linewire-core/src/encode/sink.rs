@@ -1,6 +1,6 @@
 //! Where lines are written.
 
-use super::EncodeError;
+use super::error::EncodeError;
 
 /// The most room that is ever asked of a sink at once.
 pub(super) const MOST_WANTED: usize = 4096;

@@ -76,7 +76,8 @@ impl<'a> Envelope<'a> {
                 self.counts[member as usize] = self.counts[member as usize].saturating_add(1);
             }
             let mut value = cursor.value(self.parser.kernel)?;
-            if self.parser.strict && value.known == Known::Nothing {
+            // Nobody will read a member that JSON-RPC does not define, so it is checked now.
+            if (self.parser.strict || member.is_none()) && value.known == Known::Nothing {
                 self.validate(&mut value);
             }
             more = cursor.has_more(b'}')?;

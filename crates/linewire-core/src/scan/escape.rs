@@ -1,8 +1,7 @@
 //! Escapes text for the inside of a JSON string.
 
-use super::Positions;
-use super::string::find_special;
-use crate::simd::{BLOCK, Kernel, Simd, Task};
+use super::mask::{Positions, find_special};
+use crate::simd::{BLOCK, Kernel, Simd, Task, narrow};
 
 /// The longest escape, `\u001f`.
 const LONGEST: usize = 6;
@@ -19,36 +18,57 @@ fn is_needed(byte: u8) -> bool {
 /// constant, such as a field's name, the compiler works out the answer.
 #[inline(always)]
 pub(crate) fn is_short_and_plain(text: &[u8]) -> bool {
-    let len = text.len();
-    if let (Some(&front), Some(&back)) = (text.first_chunk(), text.last_chunk()) {
-        len <= 32
-            && is_plain_word(front)
-            && is_plain_word(back)
-            && (len <= 16
-                || is_plain_word(word(&text[8..])) && is_plain_word(word(&text[len - 16..])))
-    } else if let (Some(&[a, b, c, d]), Some(&[e, f, g, h])) =
-        (text.first_chunk(), text.last_chunk())
-    {
-        is_plain_word([a, b, c, d, e, f, g, h])
-    } else {
-        len == 0 || !(is_needed(text[0]) || is_needed(text[len / 2]) || is_needed(text[len - 1]))
+    let is_plain = |bytes| narrow::first_special_in_words(bytes) == 16;
+    match (text.first_chunk(), text.last_chunk()) {
+        (Some(&front), Some(&back)) => text.len() <= 32 && is_plain(front) && is_plain(back),
+        _ => is_plain(copy_tiny(text, &mut [0; 16])),
     }
 }
 
+/// The longest text that [`copy_short_and_plain`] takes.
+pub(crate) const SHORT: usize = 96;
+
+/// Copies `text` to the start of `room`, and says whether it is short and needs no escape.
 #[inline(always)]
-fn word(bytes: &[u8]) -> [u8; 8] {
-    bytes.first_chunk().copied().unwrap_or_default()
+pub(crate) fn copy_short_and_plain(text: &[u8], room: &mut [u8; SHORT + 1]) -> bool {
+    let Some(&last) = text.last_chunk::<16>() else {
+        return narrow::first_special(copy_tiny(text, room)) == 16;
+    };
+    if text.len() > SHORT {
+        return false;
+    }
+    for (&chunk, room) in text.as_chunks().0.iter().zip(room.as_chunks_mut().0) {
+        *room = chunk;
+        if narrow::first_special(chunk) < 16 {
+            return false;
+        }
+    }
+    room[text.len() - 16..text.len()].copy_from_slice(&last);
+    narrow::first_special(last) == 16
 }
 
+/// Copies less than 16 bytes as two pieces that may overlap: `abcdef` as `abcd` and `cdef`.
+/// Returns 16 bytes that hold each byte of `text`, and otherwise only spaces.
 #[inline(always)]
-fn is_plain_word(bytes: [u8; 8]) -> bool {
-    let splat = |byte| u64::from_ne_bytes([byte; 8]);
-    let word = u64::from_ne_bytes(bytes);
-    // An ASCII byte gets its top bit from a subtraction only if it, or a lower byte, borrows.
-    let borrows = word.wrapping_sub(splat(b' '))
-        | (word ^ splat(b'"')).wrapping_sub(splat(1))
-        | (word ^ splat(b'\\')).wrapping_sub(splat(1));
-    borrows & !word & splat(0x80) == 0
+fn copy_tiny(text: &[u8], room: &mut [u8]) -> [u8; 16] {
+    let len = text.len();
+    let spaces = u64::from_le_bytes([b' '; 8]);
+    let (low, high) = if let (Some(front), Some(back)) = (text.first_chunk(), text.last_chunk()) {
+        room[..8].copy_from_slice(front);
+        room[len - 8..len].copy_from_slice(back);
+        (u64::from_le_bytes(*front), u64::from_le_bytes(*back))
+    } else if let (Some(front), Some(back)) = (text.first_chunk(), text.last_chunk()) {
+        room[..4].copy_from_slice(front);
+        room[len - 4..len].copy_from_slice(back);
+        (u64::from(u32::from_le_bytes(*front)) | u64::from(u32::from_le_bytes(*back)) << 32, spaces)
+    } else if len > 0 {
+        let (a, b, c) = (text[0], text[len / 2], text[len - 1]);
+        (room[0], room[len / 2], room[len - 1]) = (a, b, c);
+        (u64::from(a) | u64::from(b) << 8 | u64::from(c) << 16 | spaces << 24, spaces)
+    } else {
+        (spaces, spaces)
+    };
+    (u128::from(low) | u128::from(high) << 64).to_le_bytes()
 }
 
 /// For each byte that needs one: its escape, padded, with the length in the last place.
@@ -127,30 +147,82 @@ impl Task for Escape<'_> {
             let len = rest.len().min(BLOCK);
             let block = simd.load_front(rest);
             let special = simd.mask(find_special(simd, block));
-            store(simd, block, room);
-            // Each escape is followed by a fresh copy of the text after it.
-            let mut growth = 0;
-            for at in Positions(special & (u64::MAX >> (BLOCK - len))) {
-                let escape = &ESCAPES[usize::from(rest[at] & 0x7F)];
-                room[at + growth..][..8].copy_from_slice(escape);
-                growth += usize::from(escape[7]) - 1;
-                store(
-                    simd,
-                    simd.load_front(&rest[at + 1..]),
-                    &mut room[at + 1 + growth..],
-                );
+            let live = u64::MAX >> (BLOCK - len);
+            let special = special & live;
+            let lettered = simd.xor_lowest(block, TO_LETTERS);
+            written += len;
+            if special == 0 {
+                simd.store_front(block, room);
+            } else if S::HAS_SHUFFLE && simd.below(lettered, b' ') & live == 0 {
+                insert_backslashes(simd, lettered, special, room);
+                written += special.count_ones() as usize;
+            } else {
+                written += escape_singly(simd, rest, special, room);
             }
             rest = &rest[len..];
-            written += len + growth;
         }
         (text.len() - rest.len(), written)
     }
 }
 
+/// What turns a control character that has a short escape into its letter, by XOR.
+const TO_LETTERS: [u8; 16] = {
+    let mut table = [0; 16];
+    let mut byte = 0;
+    while byte < table.len() {
+        if ESCAPES[byte][1] != b'u' {
+            table[byte] = ESCAPES[byte][1] ^ byte as u8;
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// For each mask of eight bytes, the shuffle that puts byte 8 before each marked byte.
+static INSERTIONS: [[u8; 16]; 256] = {
+    let mut table = [[8; 16]; 256];
+    let mut entry = 0;
+    while entry < 256 * 8 {
+        let (mask, from) = (entry / 8, entry % 8);
+        let inserted = (mask & ((2_usize << from) - 1)).count_ones() as usize;
+        table[mask][from + inserted] = from as u8;
+        entry += 1;
+    }
+    table
+};
+
+/// Writes `block` with a backslash before each `special` byte, eight bytes at a time. It has no
+/// branch, so text that is full of quotes, such as JSON, takes no longer than any other.
+///
+/// ```text
+/// bytes     {"a":1}n       the n was a line break
+/// special   .1.1...1
+/// order     08128345687    index 8 is a backslash
+/// written   {\"a\":1}\n
+/// ```
 #[inline(always)]
-fn store<S: Simd>(simd: S, block: S::Block, room: &mut [u8]) {
-    let room = room
-        .first_chunk_mut()
-        .expect("BLOCK_ROOM covers the worst case");
-    simd.store(block, room);
+fn insert_backslashes<S: Simd>(simd: S, block: S::Block, special: u64, room: &mut [u8; BLOCK_ROOM]) {
+    let mut bytes = [0; BLOCK];
+    simd.store(block, &mut bytes);
+    let mut at = 0;
+    for (word, marks) in bytes.as_chunks().0.iter().zip(special.to_le_bytes()) {
+        let words = [u64::from_le_bytes(*word), u64::from(b'\\')];
+        room[at..at + 16].copy_from_slice(&simd.shuffle(words, &INSERTIONS[usize::from(marks)]));
+        at += 8 + u32::from(marks).count_ones() as usize;
+    }
+}
+
+/// Writes the first block of `text`, and follows each escape with a fresh copy of the text after
+/// it. Returns how many bytes the escapes added.
+#[inline(always)]
+fn escape_singly<S: Simd>(simd: S, text: &[u8], special: u64, room: &mut [u8; BLOCK_ROOM]) -> usize {
+    simd.store_front(simd.load_front(text), room);
+    let mut growth = 0;
+    for at in Positions(special) {
+        let escape = &ESCAPES[usize::from(text[at] & 0x7F)];
+        room[at + growth..][..8].copy_from_slice(escape);
+        growth += usize::from(escape[7]) - 1;
+        simd.store_front(simd.load_front(&text[at + 1..]), &mut room[at + 1 + growth..]);
+    }
+    growth
 }

@@ -3,9 +3,10 @@
 //! Each kind of token allows few kinds after it, and one addition finds the successors of all the
 //! tokens of a kind in a block. Only brackets, literals and unusual numbers are visited singly.
 
-use super::string::{Escapes, escapes_are_valid};
+use super::mask::{Escapes, Positions, through_first};
+use super::string::escapes_are_valid;
 use super::utf8::Watch;
-use super::{Positions, stride, through_first};
+use super::stride;
 use crate::simd::{BLOCK, Simd};
 use crate::syntax;
 
@@ -96,7 +97,10 @@ fn scalars_are_valid<S: Simd>(
     true
 }
 
-/// The length of the object or array at the front of `bytes`, if it is valid and at most 62 deep.
+/// The deepest nesting that [`container_len`] follows.
+pub(crate) const MAX_DEPTH: usize = 62;
+
+/// The length of the object or array at the front of `bytes`, if it is valid and not too deep.
 #[inline(always)]
 pub(crate) fn container_len<S: Simd>(
     simd: S,

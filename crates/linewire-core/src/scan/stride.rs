@@ -4,7 +4,7 @@
 //! state from block to block. A stride stops at the first block that it cannot settle, and leaves
 //! that to its caller's exact code.
 
-use super::string::{Escapes, find_special};
+use super::mask::{Escapes, find_special};
 use super::utf8::Watch;
 use crate::simd::{BLOCK, Simd};
 

@@ -1,32 +1,56 @@
 //! Finds and checks the end of a string.
 
-use super::{Positions, stride, through_first};
-use crate::simd::{BLOCK, Simd};
+use super::mask::{Escapes, Positions, find_special, through_first};
+use super::stride;
+use crate::simd::{BLOCK, Kernel, Simd, Task, narrow};
 use crate::syntax;
 
-/// Tracks, from block to block, which bytes a backslash escapes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Escapes {
-    /// 1 if the next block's first byte is escaped.
-    pub(super) carry: u64,
+/// The offset of the first quote, backslash or control character from `start` on, or the length of
+/// `bytes`. The first 32 bytes are looked at without a call into the kernel.
+#[inline(always)]
+pub fn plain_end(kernel: Kernel, bytes: &[u8], start: usize) -> usize {
+    let mut at = start;
+    for _ in 0..2 {
+        let Some(front) = bytes.get(at..at + 16).and_then(<[u8]>::first_chunk) else {
+            // Near the end, the last 16 bytes serve, less those that lie before `at`.
+            return match bytes.last_chunk() {
+                Some(&last) if at < bytes.len() => {
+                    let last = u128::from_le_bytes(last) >> (8 * (at + 16 - bytes.len()));
+                    at + narrow::first_special(last.to_le_bytes())
+                }
+                _ => long_plain_end(kernel, bytes, at),
+            };
+        };
+        let len = narrow::first_special(*front);
+        at += len;
+        if len < 16 {
+            return at;
+        }
+    }
+    long_plain_end(kernel, bytes, at)
 }
 
-impl Escapes {
-    /// The escaped bytes of the next block.
+#[inline(never)]
+fn long_plain_end(kernel: Kernel, bytes: &[u8], at: usize) -> usize {
+    at + kernel.run(PlainLen(&bytes[at..]))
+}
+
+struct PlainLen<'a>(&'a [u8]);
+
+impl Task for PlainLen<'_> {
+    type Output = usize;
+
     #[inline(always)]
-    pub(super) fn next(&mut self, backslashes: u64) -> u64 {
-        const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
-        if backslashes | self.carry == 0 {
-            return 0;
+    fn run<S: Simd>(self, simd: S) -> usize {
+        let mut rest = self.0;
+        loop {
+            // The padding of a last block counts as control characters.
+            let special = find_special(simd, simd.load_front(rest));
+            if !simd.is_empty(special) {
+                return self.0.len() - rest.len() + simd.mask(special).trailing_zeros() as usize;
+            }
+            rest = &rest[BLOCK..];
         }
-        // The subtraction borrows along each run of backslashes. Whether the run starts on an odd
-        // or an even bit, that leaves its first, third, fifth... backslash marked, and the byte
-        // after the run if the run's length is odd.
-        let unescaped = backslashes & !self.carry;
-        let marks = (unescaped << 1 | ODD).wrapping_sub(unescaped) ^ ODD;
-        let escaped = marks ^ (backslashes | self.carry);
-        self.carry = (marks & backslashes) >> 63;
-        escaped
     }
 }
 
@@ -58,13 +82,6 @@ fn plain_len<S: Simd>(simd: S, bytes: &[u8], rest: &[u8]) -> usize {
     stops
         .wrapping_shr((window.len() - rest.len()) as u32)
         .trailing_zeros() as usize
-}
-
-/// The bytes that cannot stand for themselves in a string.
-#[inline(always)]
-pub(super) fn find_special<S: Simd>(simd: S, block: S::Block) -> S::Set {
-    let marks = simd.either(simd.find_equal(block, b'"'), simd.find_equal(block, b'\\'));
-    simd.either(marks, simd.find_below(block, b' '))
 }
 
 /// For a valid string whose opening quote is at `start`: the offset after its closing quote, and

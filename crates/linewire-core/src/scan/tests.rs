@@ -52,7 +52,7 @@ fn skip_plainly(inside: &[u8]) -> Option<usize> {
 
 fn compare(bytes: &[u8]) -> bool {
     let expected = Ends {
-        container: syntax::value_end(bytes, 0).ok(),
+        container: syntax::value_end(bytes, 0, syntax::MAX_DEPTH).ok(),
         string: syntax::string_end(bytes, 0).ok(),
         skipped: skip_plainly(&bytes[1..]),
     };

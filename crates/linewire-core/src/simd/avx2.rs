@@ -6,7 +6,7 @@ use core::arch::x86_64::*;
 use core::mem::transmute;
 
 use super::utf8_pairs::{self, Shuffle};
-use super::{BLOCK, Simd, Task};
+use super::block::{BLOCK, Simd, Task, padded, stays_in_page};
 
 /// Proof that the CPU has the features that [`Avx2::detect`] asks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -145,10 +145,13 @@ impl Simd for Avx2 {
             // SAFETY: `self` proves AVX2.
             return unsafe { [_mm256_setr_epi32(word, 0, 0, 0, 0, 0, 0, 0), self.splat(0)] };
         };
+        if !stays_in_page(bytes) {
+            return self.load(&padded(bytes));
+        }
         let left_over = u64::from(u32::from_le_bytes(*last)) >> (32 - bytes.len() % 4 * 8);
         let words = bytes.as_ptr().cast::<i32>();
         // SAFETY: `self` proves AVX2. Only words whose index is below `bytes.len() / 4` are
-        // selected, and a masked load needs no alignment and does not touch the others.
+        // selected, and a masked load needs no alignment. The others are in the same page.
         unsafe {
             let count = _mm256_set1_epi32((bytes.len() / 4) as i32);
             let left_over = _mm256_set1_epi32(left_over as i32);
@@ -186,6 +189,29 @@ impl Simd for Avx2 {
                 utf8_pairs::faults(self, block[0], block[1]),
             );
             _mm256_testz_si256(faults, faults) != 0
+        }
+    }
+
+    #[inline(always)]
+    fn xor_lowest(self, block: Self::Block, table: [u8; 16]) -> Self::Block {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            // A byte of 16 or more gets its top bit from the addition, and then looks up zero.
+            let low = self.lookup(table, _mm256_adds_epu8(block[0], self.splat(0x70)));
+            let high = self.lookup(table, _mm256_adds_epu8(block[1], self.splat(0x70)));
+            [self.xor(block[0], low), self.xor(block[1], high)]
+        }
+    }
+
+    const HAS_SHUFFLE: bool = true;
+
+    #[inline(always)]
+    fn shuffle(self, [low, high]: [u64; 2], order: &[u8; 16]) -> [u8; 16] {
+        // SAFETY: `self` proves AVX2. `order` is 16 bytes long, and any bits are valid bytes.
+        unsafe {
+            let bytes = _mm_set_epi64x(high as i64, low as i64);
+            let picked = _mm_shuffle_epi8(bytes, _mm_loadu_si128(order.as_ptr().cast()));
+            transmute::<__m128i, [u8; 16]>(picked)
         }
     }
 }

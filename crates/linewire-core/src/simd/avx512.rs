@@ -6,17 +6,20 @@ use core::arch::x86_64::*;
 use core::mem::transmute;
 
 use super::utf8_pairs::{self, Shuffle};
-use super::{BLOCK, Simd, Task};
+use super::block::{BLOCK, Simd, Task, padded, stays_in_page};
 
 /// Proof that the CPU has the features that [`Avx512::detect`] asks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Avx512(());
 
 impl Avx512 {
+    /// VBMI2 is not used. It marks Ice Lake, Zen 4 and later CPUs: on the ones before them,
+    /// 512-bit instructions lower the clock for all other work on the core.
     pub(super) fn detect() -> Option<Self> {
         #[cfg(feature = "std")]
         let present = std::is_x86_feature_detected!("avx512f")
             && std::is_x86_feature_detected!("avx512bw")
+            && std::is_x86_feature_detected!("avx512vbmi2")
             && std::is_x86_feature_detected!("avx2")
             && std::is_x86_feature_detected!("bmi1")
             && std::is_x86_feature_detected!("bmi2")
@@ -27,6 +30,7 @@ impl Avx512 {
         let present = cfg!(all(
             target_feature = "avx512f",
             target_feature = "avx512bw",
+            target_feature = "avx512vbmi2",
             target_feature = "avx2",
             target_feature = "bmi1",
             target_feature = "bmi2",
@@ -111,8 +115,11 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn load_short(self, bytes: &[u8]) -> Self::Block {
+        if !stays_in_page(bytes) {
+            return self.load(&padded(bytes));
+        }
         // SAFETY: `self` proves AVX-512BW and BMI2. The mask has at most `bytes.len()` low bits,
-        // and a masked load does not touch the other bytes.
+        // and the other bytes are in the same page.
         unsafe {
             let present = _bzhi_u64(u64::MAX, bytes.len() as u32);
             _mm512_maskz_loadu_epi8(present, bytes.as_ptr().cast())
@@ -135,6 +142,26 @@ impl Simd for Avx512 {
         unsafe {
             let faults = utf8_pairs::faults(self, previous, block);
             _mm512_test_epi8_mask(faults, faults) == 0
+        }
+    }
+
+    #[inline(always)]
+    fn xor_lowest(self, block: Self::Block, table: [u8; 16]) -> Self::Block {
+        // A byte of 16 or more gets its top bit from the addition, and then looks up zero.
+        // SAFETY: `self` proves AVX-512BW.
+        let indices = unsafe { _mm512_adds_epu8(block, self.splat(0x70)) };
+        self.xor(block, self.lookup(table, indices))
+    }
+
+    const HAS_SHUFFLE: bool = true;
+
+    #[inline(always)]
+    fn shuffle(self, [low, high]: [u64; 2], order: &[u8; 16]) -> [u8; 16] {
+        // SAFETY: `self` proves AVX2. `order` is 16 bytes long, and any bits are valid bytes.
+        unsafe {
+            let bytes = _mm_set_epi64x(high as i64, low as i64);
+            let picked = _mm_shuffle_epi8(bytes, _mm_loadu_si128(order.as_ptr().cast()));
+            transmute::<__m128i, [u8; 16]>(picked)
         }
     }
 }

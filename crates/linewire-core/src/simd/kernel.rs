@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::Task;
+use super::block::{Simd, Task};
 #[cfg(all(
     target_arch = "aarch64",
     target_feature = "neon",
@@ -120,7 +120,7 @@ impl Kernel {
 
 /// Keeps the baseline kernels out of the dispatcher, whose stack frame every kernel pays for.
 #[inline(never)]
-fn enter<T: Task>(simd: impl super::Simd, task: T) -> T::Output {
+fn enter<T: Task>(simd: impl Simd, task: T) -> T::Output {
     task.run(simd)
 }
 

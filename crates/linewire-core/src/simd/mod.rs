@@ -8,6 +8,7 @@
 mod avx2;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod avx512;
+mod block;
 mod kernel;
 #[cfg(all(
     target_arch = "aarch64",
@@ -15,6 +16,7 @@ mod kernel;
     target_endian = "little"
 ))]
 mod neon;
+pub(crate) mod narrow;
 mod portable;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod sse2;
@@ -28,93 +30,8 @@ mod sse2;
 ))]
 mod utf8_pairs;
 
+pub(crate) use block::{BLOCK, Simd, Task};
 pub use kernel::Kernel;
-
-/// Bytes in a block. A mask has one bit for each, the first byte's being the lowest.
-pub(crate) const BLOCK: usize = 64;
-
-/// Work that [`Kernel::run`] compiles once for each instruction set.
-pub(crate) trait Task {
-    type Output;
-
-    fn run<S: Simd>(self, simd: S) -> Self::Output;
-}
-
-pub(crate) trait Simd: Copy {
-    type Block: Copy;
-    /// Some of a block's bytes, in the form that is cheapest to combine and to test.
-    type Set: Copy;
-
-    fn load(self, bytes: &[u8; BLOCK]) -> Self::Block;
-
-    fn store(self, block: Self::Block, to: &mut [u8; BLOCK]);
-
-    fn find_equal(self, block: Self::Block, byte: u8) -> Self::Set;
-
-    /// `bound` is from 1 to 0x80.
-    fn find_below(self, block: Self::Block, bound: u8) -> Self::Set;
-
-    fn find_non_ascii(self, block: Self::Block) -> Self::Set;
-
-    fn either(self, a: Self::Set, b: Self::Set) -> Self::Set;
-
-    fn except(self, a: Self::Set, b: Self::Set) -> Self::Set;
-
-    fn is_empty(self, set: Self::Set) -> bool;
-
-    fn mask(self, set: Self::Set) -> u64;
-
-    /// Sets `bits` in every byte.
-    fn with_bits(self, block: Self::Block, bits: u8) -> Self::Block;
-
-    #[inline(always)]
-    fn equal(self, block: Self::Block, byte: u8) -> u64 {
-        self.mask(self.find_equal(block, byte))
-    }
-
-    #[inline(always)]
-    fn below(self, block: Self::Block, bound: u8) -> u64 {
-        self.mask(self.find_below(block, bound))
-    }
-
-    #[inline(always)]
-    fn non_ascii(self, block: Self::Block) -> u64 {
-        self.mask(self.find_non_ascii(block))
-    }
-
-    /// Loads less than a block, padded with zeros, and touches no memory outside `bytes`.
-    #[inline(always)]
-    fn load_short(self, bytes: &[u8]) -> Self::Block {
-        let mut padded = [0; BLOCK];
-        padded[..bytes.len()].copy_from_slice(bytes);
-        self.load(&padded)
-    }
-
-    /// The first block of `bytes`, padded with zeros if they end sooner.
-    #[inline(always)]
-    fn load_front(self, bytes: &[u8]) -> Self::Block {
-        match bytes.first_chunk() {
-            Some(whole) => self.load(whole),
-            None => self.load_short(bytes),
-        }
-    }
-
-    /// Each bit becomes the parity of itself and all lower bits.
-    #[inline(always)]
-    fn prefix_xor(self, mut mask: u64) -> u64 {
-        for shift in [1, 2, 4, 8, 16, 32] {
-            mask ^= mask << shift;
-        }
-        mask
-    }
-
-    /// Whether `block` is shown to continue `previous` as UTF-8; its last character may be cut.
-    /// An instruction set without a byte shuffle shows nothing, and leaves the text to `core`.
-    #[inline(always)]
-    fn proves_utf8(self, _previous: Self::Block, _block: Self::Block) -> bool {
-        false
-    }
-}
 
 #[cfg(test)]
 mod tests {

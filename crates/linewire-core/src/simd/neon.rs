@@ -7,7 +7,7 @@ use core::array::from_fn;
 use core::mem::transmute;
 
 use super::utf8_pairs::{self, Shuffle};
-use super::{BLOCK, Simd};
+use super::block::{BLOCK, Simd};
 
 #[derive(Clone, Copy)]
 pub(super) struct Neon;
@@ -98,6 +98,24 @@ impl Simd for Neon {
                 utf8_pairs::faults(self, c, d),
             );
             vmaxvq_u8(self.or(front, back)) == 0
+        }
+    }
+
+    #[inline(always)]
+    fn xor_lowest(self, block: Self::Block, table: [u8; 16]) -> Self::Block {
+        // A byte of 16 or more is past the table, and looks up zero.
+        block.map(|lane| self.xor(lane, self.lookup(table, lane)))
+    }
+
+    const HAS_SHUFFLE: bool = true;
+
+    #[inline(always)]
+    fn shuffle(self, words: [u64; 2], order: &[u8; 16]) -> [u8; 16] {
+        // SAFETY: this module is compiled only for little-endian targets with NEON. Each of these
+        // types is 16 bytes long, and any bits are valid in it.
+        unsafe {
+            let bytes = transmute::<[u64; 2], uint8x16_t>(words);
+            transmute::<uint8x16_t, [u8; 16]>(vqtbl1q_u8(bytes, vld1q_u8(order.as_ptr())))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use core::array::from_fn;
 
-use super::{BLOCK, Simd};
+use super::block::{BLOCK, Simd};
 
 const ONES: u64 = u64::from_ne_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES * 0x80;

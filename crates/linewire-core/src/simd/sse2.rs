@@ -6,7 +6,7 @@ use core::arch::x86_64::*;
 use core::array::from_fn;
 use core::mem::transmute;
 
-use super::{BLOCK, Simd};
+use super::block::{BLOCK, Simd};
 
 #[derive(Clone, Copy)]
 pub(super) struct Sse2;

@@ -8,11 +8,11 @@ const RAW_VALUE: &str = "$serde_json::private::RawValue";
 /// What serde_json's `arbitrary_precision` feature wraps numbers in.
 const RAW_NUMBER: &str = "$serde_json::private::Number";
 
-pub(super) const ONE_LINE: &str = "$linewire::private::OneLine";
+pub(crate) const ONE_LINE: &str = "$linewire::private::OneLine";
 
 /// Whether a struct of this name has JSON text as its one field.
 #[inline(always)]
-pub(super) fn is_wrapper(name: &str) -> bool {
+pub(crate) fn is_wrapper(name: &str) -> bool {
     name == RAW_VALUE || name == RAW_NUMBER
 }
 

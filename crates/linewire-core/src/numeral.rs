@@ -31,9 +31,10 @@ impl<'a> Numeral<'a> {
         }
     }
 
-    /// `None` for a malformed number, for digits past 64 bits and for an exponent past 999.
+    /// Reads the number at the front of `bytes`. `None` for a malformed number,
+    /// for digits past 64 bits and for an exponent past 999.
     #[inline(always)]
-    fn read_usual(bytes: &'a [u8]) -> Option<Self> {
+    pub fn read_usual(bytes: &'a [u8]) -> Option<Self> {
         let is_negative = *bytes.first()? == b'-';
         let mut at = usize::from(is_negative);
         let mut digits = u64::from(digit_at(bytes, at)?);

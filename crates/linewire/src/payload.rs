@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
 use std::fmt;
 
 use bytes::Bytes;
@@ -11,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
 use crate::connection::output::{self, slice_within};
-use crate::{DecodeError, Decoder};
+use crate::decode::{DecodeError, decode_owned};
 
 /// The params or result of a message, owned and cheap to clone: the owned form of [`Raw`].
 ///
@@ -70,21 +69,11 @@ impl Payload {
         Raw::new(self.text(), self.kernel)
     }
 
-    /// Decodes it. For borrowed or lossy strings, give [`as_raw`](Self::as_raw) to a [`Decoder`].
+    /// Decodes it. For borrowed or lossy strings, give [`as_raw`](Self::as_raw) to a
+    /// [`Decoder`](crate::Decoder).
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
         decode_owned(self.as_raw(), false)
     }
-}
-
-/// Decodes with a decoder that each thread reuses.
-pub(crate) fn decode_owned<T: DeserializeOwned>(raw: Raw, lossy: bool) -> Result<T, DecodeError> {
-    thread_local!(static DECODER: RefCell<Option<Decoder>> = const { RefCell::new(None) });
-    let kept = DECODER.try_with(RefCell::take).ok().flatten();
-    let mut decoder = kept.unwrap_or_default().lossy_strings(lossy);
-    let value = decoder.decode(raw);
-    decoder.trim();
-    let _ = DECODER.try_with(|kept| kept.replace(Some(decoder)));
-    value
 }
 
 impl From<Raw<'_>> for Payload {

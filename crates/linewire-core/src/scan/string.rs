@@ -5,10 +5,18 @@ use super::stride;
 use crate::simd::{BLOCK, Kernel, Simd, Task, narrow};
 use crate::syntax;
 
+/// If the string whose opening quote is at `start` is valid and has no escapes: its text, and the
+/// offset after its closing quote.
+#[inline(always)]
+pub fn plain_string(kernel: Kernel, json: &str, start: usize) -> Option<(&str, usize)> {
+    let end = plain_end(kernel, json.as_bytes(), start + 1);
+    (*json.as_bytes().get(end)? == b'"').then_some((json.get(start + 1..end)?, end + 1))
+}
+
 /// The offset of the first quote, backslash or control character from `start` on, or the length of
 /// `bytes`. The first 32 bytes are looked at without a call into the kernel.
 #[inline(always)]
-pub fn plain_end(kernel: Kernel, bytes: &[u8], start: usize) -> usize {
+fn plain_end(kernel: Kernel, bytes: &[u8], start: usize) -> usize {
     let mut at = start;
     for _ in 0..2 {
         let Some(front) = bytes.get(at..at + 16).and_then(<[u8]>::first_chunk) else {

@@ -55,6 +55,18 @@ pub fn unescape<'o>(
     })
 }
 
+/// Copies `text` to the front of `output`. Returns the copy and the rest of `output`.
+///
+/// # Panics
+/// If `output` is too short.
+#[inline]
+pub fn copy_text<'o>(text: &str, output: &'o mut [u8]) -> (&'o str, &'o mut [u8]) {
+    let (copy, unused) = output.split_at_mut(text.len());
+    copy.copy_from_slice(text.as_bytes());
+    // SAFETY: these are exactly the bytes of `text`.
+    (unsafe { core::str::from_utf8_unchecked(copy) }, unused)
+}
+
 #[derive(Default)]
 struct Progress {
     read: usize,

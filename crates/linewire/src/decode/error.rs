@@ -2,10 +2,13 @@
 
 use std::fmt::{self, Display, Write};
 
+use linewire_core::JsonError;
 use serde::de::{self, Expected, Unexpected};
 
-use super::MAX_DEPTH;
+pub(super) type Result<T> = std::result::Result<T, DecodeError>;
 
+/// The deepest nesting that is decoded.
+pub(super) const MAX_DEPTH: usize = 128;
 /// The most characters of the peer's text that an error quotes in one place.
 const MAX_QUOTE: usize = 64;
 /// The most bytes of a message, whoever wrote it.
@@ -43,10 +46,14 @@ impl DecodeError {
         }))
     }
 
-    pub(super) fn malformed(cause: impl Display) -> Self {
+    pub(super) fn malformed(cause: JsonError) -> Self {
+        if cause.is_too_deep() {
+            return Self::too_deep();
+        }
         Self::new(&format_args!("malformed JSON: {cause}"), true)
     }
 
+    #[cold]
     pub(super) fn too_deep() -> Self {
         Self::new(
             &format_args!("JSON nested more than {MAX_DEPTH} levels deep"),
@@ -54,6 +61,7 @@ impl DecodeError {
         )
     }
 
+    #[cold]
     pub(super) fn lone_surrogate() -> Self {
         Self::new(
             &"the string holds a lone surrogate, which is not Unicode text",
@@ -71,11 +79,21 @@ impl DecodeError {
         )
     }
 
-    pub(super) fn huge_number(text: &str) -> Self {
+    pub(super) fn out_of_range(text: &str) -> Self {
         Self::new(
             &format_args!("the number {} is out of range", quote(text)),
             false,
         )
+    }
+
+    /// A number of the peer's, as an error names it.
+    pub(super) fn name_number(text: &str) -> String {
+        format!("number {}", quote(text))
+    }
+
+    pub(super) fn repeated_key(key: impl Iterator<Item = char>) -> Self {
+        let key = String::from_iter(key.take(MAX_QUOTE + 1));
+        Self::new(&format_args!("duplicate key `{}`", quote(&key)), false)
     }
 
     #[cold]

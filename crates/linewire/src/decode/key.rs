@@ -1,88 +1,94 @@
 //! The serde deserializer for an object's key, which may stand for a number, a flag or a variant.
 
-use linewire_core::Json;
-use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{self, IntoDeserializer, Visitor};
+use linewire_core::internal::Numeral;
+use serde::de::value::StrDeserializer;
+use serde::de::{self, Error as _, Unexpected, Visitor};
 
-use super::DecodeError;
-use super::de::{visit_float, visit_scalar};
-use super::source::Token;
-use super::text::number;
+use super::error::{DecodeError, Result};
+use super::number;
+use super::reader::{Reader, Text};
 
-type Result<T> = std::result::Result<T, DecodeError>;
-
-pub(super) struct Key<'a> {
-    text: &'a str,
-    /// Lone surrogates in it have been replaced.
-    damaged: bool,
+pub(super) struct Key<'r, 'a, 't> {
+    pub(super) reader: &'r mut Reader<'a, 't>,
+    pub(super) text: Text<'a, 't>,
+    /// Whether it is looked up among the names of a struct's fields, and then forgotten.
+    pub(super) names_field: bool,
 }
 
-impl<'a> Key<'a> {
-    #[inline]
-    pub(super) fn new(text: &'a str, damaged: bool) -> Self {
-        Self { text, damaged }
+impl Key<'_, '_, '_> {
+    fn mismatch(&self, expected: &dyn de::Expected) -> DecodeError {
+        DecodeError::invalid_type(Unexpected::Str(self.text.lossy()), expected)
     }
 
-    #[inline]
-    fn text(&self) -> Result<&'a str> {
-        if self.damaged {
-            Err(DecodeError::lone_surrogate())
-        } else {
-            Ok(self.text)
-        }
+    fn float(&self) -> Option<Numeral<'_>> {
+        let text = self.text.lossy();
+        Numeral::read(text.as_bytes(), 0).ok().filter(|number| number.width() == text.len())
     }
 
-    /// The number or flag that the key spells, or else the key itself.
-    fn scalar(&self) -> Token<'a, 'a> {
-        match self.text.as_bytes() {
-            b"true" => Token::Bool(true),
-            b"false" => Token::Bool(false),
-            [b'-' | b'0'..=b'9', .., b'0'..=b'9'] | [b'0'..=b'9']
-                if Json::parse(self.text).is_ok() =>
-            {
-                number(self.text)
-            }
-            _ => Token::Str(self.text),
-        }
+    /// An integer has one spelling as a key, or `"1"` and `"1.0"` would be one key given twice.
+    fn integer(&self) -> Option<Numeral<'_>> {
+        self.float().filter(|number| number.is_plain_integer() && number.text() != "-0")
     }
 }
 
-/// Defines methods for types that a key can spell.
-macro_rules! spelled_methods {
-    ($visit:ident: $($method:ident)*) => {$(
+/// Defines the methods for numbers: how the key is read, and how it is handed on.
+macro_rules! numbers {
+    ($($read:ident, $visit:ident: $($method:ident)*;)*) => {$($(
         fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-            $visit(self.scalar(), visitor)
+            match self.$read() {
+                Some(number) => number::$visit(number, visitor),
+                None => Err(self.mismatch(&visitor)),
+            }
         }
-    )*};
+    )*)*};
 }
 
-impl<'a> de::Deserializer<'a> for Key<'a> {
+impl<'a> de::Deserializer<'a> for Key<'_, 'a, '_> {
     type Error = DecodeError;
 
     #[inline]
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_borrowed_str(self.text()?)
+        visitor.visit_borrowed_str(self.reader.lend(self.text)?)
+    }
+
+    #[inline]
+    fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_str(self.text.exact()?)
     }
 
     /// A damaged name matches no field, so it is passed over like any other unknown one.
-    #[inline]
+    #[inline(always)]
     fn deserialize_identifier<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_borrowed_str(self.text)
+        if self.names_field {
+            visitor.visit_str(self.text.lossy())
+        } else {
+            self.deserialize_any(visitor)
+        }
     }
 
     fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_unit()
     }
 
-    spelled_methods! { visit_scalar:
-        deserialize_bool
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match self.text.lossy().parse() {
+            Ok(flag) => visitor.visit_bool(flag),
+            Err(_) => Err(self.mismatch(&visitor)),
+        }
     }
-    spelled_methods! { visit_float: deserialize_f32 deserialize_f64 }
+
+    numbers! {
+        integer, visit_integer:
+            deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
+            deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64;
+        integer, visit_i128: deserialize_i128;
+        integer, visit_u128: deserialize_u128;
+        float, visit_f32: deserialize_f32;
+        float, visit_f64: deserialize_f64;
+    }
 
     fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_borrowed_bytes(self.text()?.as_bytes())
+        visitor.visit_borrowed_bytes(self.reader.lend(self.text)?.as_bytes())
     }
 
     fn deserialize_byte_buf<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
@@ -93,33 +99,16 @@ impl<'a> de::Deserializer<'a> for Key<'a> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'a>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'a>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        visitor.visit_enum(BorrowedStrDeserializer::new(self.text()?))
+    fn deserialize_enum<V: Visitor<'a>>(self, _: &'static str, _: &'static [&'static str], visitor: V) -> Result<V::Value> {
+        visitor.visit_enum(StrDeserializer::new(self.text.exact()?))
     }
 
     serde::forward_to_deserialize_any! {
         <W: Visitor<'a>>
-        char str string unit unit_struct seq tuple tuple_struct map struct
-    }
-}
-
-impl<'a> IntoDeserializer<'a, DecodeError> for Key<'a> {
-    type Deserializer = Self;
-
-    fn into_deserializer(self) -> Self {
-        self
+        char str unit unit_struct seq tuple tuple_struct map struct
     }
 }

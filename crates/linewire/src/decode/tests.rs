@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use linewire_core::Kernel;
+use linewire_core::{Kernel, Raw};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -14,12 +15,14 @@ fn raw(text: &str) -> Raw<'_> {
     Raw::new(text, Kernel::detect())
 }
 
-/// Decodes `text`, having checked that the tape and the text give the same.
+/// Decodes `text`, having checked that every kernel gives the same, from a copy or not.
 fn decode<T: DeserializeOwned + Debug>(text: &str) -> Result<T, DecodeError> {
-    let from_text = Decoder::new().decode_with::<T>(raw(text), false);
-    let from_tape = Decoder::new().decode_with::<T>(raw(text), true);
-    assert_eq!(format!("{from_tape:?}"), format!("{from_text:?}"), "{text}");
-    from_tape
+    let borrowed = Decoder::new().decode_borrowed::<T>(raw(text));
+    for kernel in Kernel::available() {
+        let copied = Decoder::new().decode::<T>(Raw::new(text, kernel));
+        assert_eq!(format!("{copied:?}"), format!("{borrowed:?}"), "{text}");
+    }
+    borrowed
 }
 
 fn message<T: DeserializeOwned + Debug>(text: &str) -> String {
@@ -34,8 +37,8 @@ struct One<T> {
 }
 
 #[test]
-fn escaped_strings_are_borrowed_from_either_source() {
-    let long = "x".repeat(MAX_TAPE_INPUT);
+fn escaped_strings_can_be_borrowed() {
+    let long = "x".repeat(300_000);
     for unread in [
         "0",
         r#""\ud83d""#,
@@ -85,17 +88,19 @@ fn big_integers_fit_or_are_named() {
     assert_eq!(decode(text), Ok(One { a: 2_f64.powi(64) }));
     let expected = "a: the integer 18446744073709551616 is past 64 bits and does not fit";
     assert_eq!(message::<One<u64>>(text), expected);
-    assert_eq!(message::<Value>(text), expected);
+    let untyped = decode::<Value>(text).unwrap();
+    assert_eq!(untyped, serde_json::from_str::<Value>(text).unwrap());
+    assert_eq!(untyped["a"].as_f64(), Some(2_f64.powi(64)));
     assert_eq!(message::<f64>("1e999"), "the number 1e999 is out of range");
 }
 
 #[test]
 fn raw_values_are_the_text_as_sent() {
     let text = r#"[["\n", []], {"k" : "\u0041", "n": [1.50]} , "\t", null]"#;
-    for use_tape in [true, false] {
+    for lasts in [true, false] {
         let mut decoder = Decoder::new();
         let (first, kept, after, last): ((&str, Value), &RawValue, &str, Box<RawValue>) =
-            decoder.decode_with(raw(text), use_tape).unwrap();
+            if lasts { decoder.decode_borrowed(raw(text)) } else { decoder.decode(raw(text)) }.unwrap();
         assert_eq!(kept.get(), r#"{"k" : "\u0041", "n": [1.50]}"#);
         assert_eq!((first.0, after, last.get()), ("\n", "\t", "null"));
     }
@@ -125,8 +130,14 @@ fn malformed_json_is_an_error_read_or_not() {
         r#"{"a":1,"b":[1,]}"#,
         r#"{"a":1}x"#,
         r#"{"a":"x","b":01}"#,
+        r#"{"a":[{}],"b":"\x"}"#,
+        r#"{"a":1,"a":2,}"#,
+        r#"{"a":1.}"#,
+        r#"{,"a":1}"#,
+        r#"[1,2,nul]"#,
     ] {
         assert!(decode::<One<u8>>(text).unwrap_err().is_syntax(), "{text}");
+        assert!(decode::<Lenient<One<Lenient<u8>>>>(text).unwrap_err().is_syntax(), "{text}");
     }
 }
 
@@ -193,13 +204,15 @@ fn keys_spell_numbers_flags_and_variants() {
         decode(r#"{"b":{"1":[-1,true]}}"#),
         Ok(Shape::Newtype(Some(Box::new(Shape::Tuple(-1, true)))))
     );
-    assert!(message::<Shape>(r#"{"a":null,"b":null}"#).contains("too many members"));
+    assert!(message::<Shape>(r#"{"a":null}"#).contains("name as a string"));
+    assert!(message::<BTreeMap<u8, u8>>(r#"{"1":1,"1.0":1}"#).contains("expected u8"));
+    assert!(message::<Shape>(r#"{"b":null,"a":null}"#).contains("too many members"));
 }
 
 #[test]
 fn large_payloads_leave_memory_to_trim() {
     let mut decoder = Decoder::new().lossy_strings(true);
-    decoder.decode::<u8>(raw("1")).unwrap();
+    decoder.decode::<&str>(raw(&format!("\"{}\"", "x".repeat(256 << 10)))).unwrap();
     assert!(!decoder.has_spare_memory());
     decoder
         .decode::<&str>(raw(&format!("\"{}\"", "x".repeat(1 << 20))))
@@ -208,6 +221,96 @@ fn large_payloads_leave_memory_to_trim() {
     decoder.trim();
     assert!(!decoder.has_spare_memory());
     assert_eq!(decoder.decode(raw(r#""\ud83d""#)), Ok("\u{FFFD}"));
+}
+
+#[test]
+fn whole_numbers_are_integers_however_they_are_spelled() {
+    assert_eq!(decode("[3.0,3e0,300e-2,-0,-0.0]"), Ok([3_u16, 3, 3, 0, 0]));
+    assert_eq!(decode("[-0,-0,-1e1,1e30]"), Ok((0_i128, 0_u128, -10_i8, 10_u128.pow(30))));
+    assert_eq!(decode("9007199254740993.0"), Ok((1_u64 << 53) + 1));
+    for number in ["3.5", "65536.0", "-1.0", "3.0000000000000000000001", "1e30", "1e999999999999", "1e-400"] {
+        let error = message::<One<u16>>(&format!(r#"{{"a":{number}}}"#));
+        assert!(error.starts_with("a: invalid ") && error.ends_with("expected u16"), "{error}");
+    }
+}
+
+#[test]
+fn a_float_out_of_range_is_refused_by_name() {
+    assert_eq!(message::<One<f32>>(r#"{"a":1e39}"#), "a: the number 1e39 is out of range");
+    assert_eq!(decode("[3.4028235e38,1e-60,7]"), Ok([f32::MAX, 0.0, 7.0]));
+    assert_eq!(decode("0.21291890726713458"), Ok(0.21291890726713458));
+}
+
+#[test]
+fn only_the_whole_payload_can_give_a_struct_by_position() {
+    assert_eq!(decode("[1]"), Ok(One { a: 1 }));
+    assert_eq!(message::<One<One<u8>>>(r#"{"a":[1]}"#), "a: invalid type: array, expected struct One");
+}
+
+#[test]
+fn a_key_given_twice_is_refused() {
+    assert_eq!(message::<Value>(r#"{"a":[{"b":1,"c":{"b":2},"\u0062":3}]}"#), "a[0]: duplicate key `b`");
+    assert!(decode::<Value>(r#"{"a":{"a":1},"b":{"a":1,"b":2}}"#).is_ok());
+    // So many keys share some hashes.
+    let keys = String::from_iter((0..20_000).map(|key| format!(r#""{key}":0,"#)));
+    let read = |last| Decoder::new().decode::<BTreeMap<u32, u8>>(raw(&format!("{{{keys}{last}}}")));
+    assert_eq!(read(r#""20000":0"#).unwrap().len(), 20_001);
+    assert_eq!(read(r#""7":0"#).unwrap_err().to_string(), "duplicate key `7`");
+
+    let mut decoder = Decoder::new();
+    let flood = format!(r#"{{{}"":0}}"#, r#""":0,"#.repeat(100_000));
+    assert!(!decoder.decode::<BTreeMap<String, u8>>(raw(&flood)).unwrap_err().is_syntax());
+    assert!(!decoder.has_spare_memory());
+}
+
+#[test]
+fn plain_strings_are_borrowed_from_a_payload_that_lasts() {
+    let (mut decoder, text) = (Decoder::new(), r#"{"a":"plain"}"#);
+    let one: One<&str> = decoder.decode_borrowed(raw(text)).unwrap();
+    assert!(std::ptr::eq(one.a, &text[6..11]));
+}
+
+#[test]
+fn every_escape_is_undone_at_every_offset() {
+    for escape in [r"\n", r#"\""#, r"\\", r"\\\\\/", r"\u00e9", r"\ud83d\ude00", "😀"] {
+        for (before, after) in (0..140).flat_map(|before| [(before, 0), (before, 150)]) {
+            let text = format!(r#""\t{}{escape}{escape}{}""#, "a".repeat(before), "b".repeat(after));
+            assert_eq!(decode::<String>(&text).ok(), serde_json::from_str(&text).ok());
+            assert!(decode::<String>(&text[..text.len() - 1]).unwrap_err().is_syntax());
+        }
+    }
+}
+
+/// The value that a tape holds.
+fn from_tape(node: Node<'_>) -> Value {
+    if node.is_object() {
+        Value::from_iter(node.members().map(|(key, _)| (key, from_tape(node.get(key).unwrap()))))
+    } else if node.is_array() {
+        Value::from_iter(node.elements().map(from_tape))
+    } else if let Some(number) = node.as_number() {
+        decode(number.text()).unwrap()
+    } else if node.is_null() {
+        Value::Null
+    } else {
+        node.as_str().map_or_else(|| node.as_bool().unwrap().into(), Value::from)
+    }
+}
+
+#[test]
+fn a_tape_keeps_digits_and_has_limits() {
+    let mut reader = TapeReader::new();
+    let digits = |root: Node<'_>| Vec::from_iter(root.elements().map(|n| Some(n.as_number()?.text().to_owned())));
+    let found = reader.read(raw(r#"[1e999,"1",-1000000000000000000000]"#), digits).unwrap();
+    assert_eq!(found, [Some("1e999".into()), None, Some("-1000000000000000000000".into())]);
+
+    let mut error = |text: &str| reader.read(raw(text), |_| ()).err().map(|error| error.to_string());
+    let nested = |depth: usize| format!("{}1{}", "[".repeat(depth), "]".repeat(depth));
+    assert_eq!(error(&nested(128)), None);
+    assert!(error(&nested(129)).unwrap().contains("128 levels"));
+    for lone in [r#"["\ud83d"]"#, r#"["\ude00"]"#, r#"["\ud83d\u0041"]"#] {
+        assert!(error(lone).unwrap().contains("lone surrogate"));
+    }
+    assert!(error(&format!("\"{}\"", "x".repeat(1 << 20))).unwrap().contains("1 MiB"));
 }
 
 fn json() -> impl Strategy<Value = String> {
@@ -264,20 +367,25 @@ fn alike(ours: &Value, theirs: &Value) -> bool {
     }
 }
 
+/// The verdicts are the same, unless we refuse for a reason that `Decoder` documents.
 fn agrees_with_serde_json<T: DeserializeOwned + Debug>(text: &str) {
-    assert_eq!(
-        decode::<T>(text).is_ok(),
-        serde_json::from_str::<T>(text).is_ok(),
-        "{text}"
-    );
+    let stricter = ["duplicate key", "name as a string", "array, expected struct"];
+    match (decode::<T>(text), serde_json::from_str::<T>(text)) {
+        (Err(error), Ok(_)) => assert!(stricter.iter().any(|reason| error.to_string().contains(reason)), "{text}"),
+        (Ok(_), Err(error)) => assert!(error.to_string().contains("floating point"), "{text}"),
+        _ => {}
+    }
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn both_sources_agree_with_serde_json(text in json()) {
-        prop_assert!(alike(&decode(&text).unwrap(), &serde_json::from_str(&text).unwrap()));
+    fn values_are_those_of_serde_json(text in json()) {
+        let value = decode::<Value>(&text).ok();
+        prop_assert_eq!(&value, &TapeReader::new().read(raw(&text), from_tape).ok());
+        prop_assert!(value.is_none_or(|value| alike(&value, &serde_json::from_str(&text).unwrap())));
+        agrees_with_serde_json::<Value>(&text);
         agrees_with_serde_json::<Shape>(&text);
         agrees_with_serde_json::<One<Option<f64>>>(&text);
         agrees_with_serde_json::<(IgnoredAny, Box<RawValue>, Value)>(&text);
@@ -292,7 +400,7 @@ proptest! {
     }
 
     #[test]
-    fn both_sources_refuse_the_same_damage(
+    fn damage_is_refused_as_serde_json_refuses_it(
         text in json(),
         at in any::<prop::sample::Index>(),
         junk in prop::sample::select(vec!["", "\0", "\"", "\\", "\\u", ",", "]", "}", "-", ".", "e", "0", "\t", "\x0c"]),
@@ -303,6 +411,8 @@ proptest! {
         characters.splice(at..at + usize::from(replace), [junk.to_owned()]);
         let text = characters.concat();
         let malformed = decode::<Value>(&text).is_err_and(|error| error.is_syntax());
+        let on_tape = TapeReader::new().read(raw(&text), |_| ());
+        prop_assert_eq!(malformed, on_tape.is_err_and(|error| error.is_syntax()), "{}", text);
         prop_assert_eq!(malformed, serde_json::from_str::<IgnoredAny>(&text).is_err(), "{}", text);
     }
 }

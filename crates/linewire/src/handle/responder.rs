@@ -14,7 +14,7 @@ use super::mailbox::Mail;
 use crate::connection::batch::BatchKey;
 use crate::connection::output::{Output, to_bytes};
 use crate::owned_id::OwnedId;
-use crate::payload::decode_owned;
+use crate::decode::decode_owned;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{DecodeError, Error, Payload, Peer, RpcError};
 

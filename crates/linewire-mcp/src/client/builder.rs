@@ -2,36 +2,47 @@
 
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io};
+use std::{fmt, io, panic, thread};
 
-use linewire::{Config, Connection, Diagnostic, Launch, LoopThread, Notification, Request, Wire};
-use serde_json::Value;
+use linewire::{Child, Config, Connection, Diagnostic, Launch, LoopThread, Notification, Peer, Request, Wire};
+use serde_json::{Map, Value};
 
-use super::shared::{ClientHandler, Shared};
+use super::error::Error;
+use super::handle::Client;
+use super::lifecycle::{ClientHandler, Lifecycle};
+use super::opening::Introduction;
+use super::owner::Owner;
+use super::settings::{ServerEvent, Settings};
 use super::wait::block_on;
-use super::{Client, Error, Link};
-use crate::types::Object;
-use crate::{Implementation, Revision, Server};
+use crate::revision::Revision;
+use crate::server::Server;
+use crate::types::Implementation;
 
-type OnRequest = dyn Fn(Request<'_>) + Send + Sync;
-type OnNotification = dyn Fn(Notification<'_>) + Send + Sync;
-type OnDiagnostic = dyn Fn(&Diagnostic) + Send + Sync;
+impl Client {
+    /// Settings for a client of this name. `ClientBuilder::from` takes a fuller [`Implementation`].
+    pub fn builder(name: &str, version: &str) -> ClientBuilder {
+        Implementation::new(name, version).into()
+    }
 
-#[derive(Clone)]
-pub(super) struct Settings {
-    pub info: Implementation,
-    pub capabilities: Object,
-    pub revisions: Vec<Revision>,
-    pub probe_timeout: Duration,
-    pub on_request: Option<Arc<OnRequest>>,
-    pub on_notification: Option<Arc<OnNotification>>,
-    pub on_diagnostic: Option<Arc<OnDiagnostic>>,
+    /// Launches all `servers` at once, each with its own settings, so that it takes as long as the
+    /// slowest of them. It gives what [`ClientBuilder::launch`] does for each, in order.
+    pub fn launch_all(servers: impl IntoIterator<Item = (ClientBuilder, Launch)>) -> Vec<Result<Self, Error>> {
+        let start = |(builder, launch): (ClientBuilder, Launch)| {
+            let thread = thread::Builder::new().name("mcp-launch".into());
+            thread.spawn(move || builder.launch(&launch))
+        };
+        let launching = Vec::from_iter(servers.into_iter().map(start));
+        let finish = |thread: io::Result<thread::JoinHandle<_>>| {
+            thread?.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        };
+        launching.into_iter().map(finish).collect()
+    }
 }
 
 /// The settings of a [`Client`]. One builder can connect to any number of servers.
 ///
-/// Connecting blocks until the handshake is done. Callbacks run on the loop's thread, and must not
-/// block. See [`Client`] for an example.
+/// Connecting blocks until the handshake is done. Callbacks run on the client's threads, and must
+/// not block. See [`Client`] for an example.
 #[derive(Clone)]
 #[must_use]
 pub struct ClientBuilder {
@@ -42,13 +53,13 @@ pub struct ClientBuilder {
 impl From<Implementation> for ClientBuilder {
     fn from(info: Implementation) -> Self {
         let settings = Settings {
-            info,
-            capabilities: Object::new(),
+            introduction: Introduction { info, capabilities: Map::new() },
             revisions: Revision::ALL.to_vec(),
             probe_timeout: Duration::from_secs(10),
             on_request: None,
             on_notification: None,
             on_diagnostic: None,
+ on_event: None,
         };
         Self {
             settings,
@@ -60,7 +71,7 @@ impl From<Implementation> for ClientBuilder {
 impl ClientBuilder {
     /// Declares a capability, such as `elicitation` or `roots`.
     pub fn capability(mut self, name: &str, value: Value) -> Self {
-        self.settings.capabilities.insert(name.to_owned(), value);
+        self.settings.introduction.capabilities.insert(name.to_owned(), value);
         self
     }
 
@@ -99,9 +110,16 @@ impl ClientBuilder {
         self
     }
 
-    /// Takes reports of bad lines from the server. By default they go to stderr.
+    /// Takes reports of bad lines from the server, and of results that depart from the
+    /// specification. By default they go to stderr.
     pub fn on_diagnostic(mut self, handler: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
         self.settings.on_diagnostic = Some(Arc::new(handler));
+        self
+    }
+
+    /// Takes the server's starts and exits, in order, from its first handshake on.
+    pub fn on_event(mut self, handler: impl Fn(ServerEvent) + Send + Sync + 'static) -> Self {
+        self.settings.on_event = Some(Arc::new(handler));
         self
     }
 
@@ -111,20 +129,25 @@ impl ClientBuilder {
     /// # Errors
     /// If the server cannot be started, ends, does not answer, or shares no revision.
     pub fn launch(&self, launch: &Launch) -> Result<Client, Error> {
+        self.launch_watched(launch, |_| {})
+    }
+
+    /// Like [`launch`](Self::launch), but shows `watch` the client of each attempt before its
+    /// handshake, when only `process` and `close` may be used. Closing it ends the launch.
+    #[doc(hidden)]
+    pub fn launch_watched(&self, launch: &Launch, mut watch: impl FnMut(&Client)) -> Result<Client, Error> {
         let thread = self.thread()?;
-        let attempt = |may_probe| {
-            self.open(may_probe, |handler| {
-                thread.launch(launch, handler).map(Link::Child)
-            })
+        let mut attempt = |may_probe| {
+            let client = self.attach(may_probe, |handler| {
+                let child = thread.launch(launch, handler)?;
+                Ok((child.peer().clone(), Some(child)))
+            })?;
+            watch(&client);
+            finish_handshake(client)
         };
-        let allows = |modern| {
-            self.settings
-                .revisions
-                .iter()
-                .any(|r| r.is_modern() == modern)
-        };
+        let has_both_eras = [true, false].iter().all(|&era| self.settings.newest(era).is_some());
         match attempt(true) {
-            Err(Error::Exited(_)) if allows(true) && allows(false) => attempt(false),
+            Err(Error::Exited(_)) if has_both_eras => attempt(false),
             outcome => outcome,
         }
     }
@@ -135,13 +158,8 @@ impl ClientBuilder {
     /// If the server closes the wire, does not answer, or shares no revision.
     pub fn connect(&self, wire: Wire, config: Config) -> Result<Client, Error> {
         let thread = self.thread()?;
-        self.open(true, |handler| {
-            Ok(Link::Wire(thread.add(
-                wire,
-                Connection::client(config),
-                handler,
-            )))
-        })
+        let add = |handler| Ok((thread.add(wire, Connection::client(config), handler), None));
+        finish_handshake(self.attach(true, add)?)
     }
 
     /// Connects to a server in this process, through the same bytes that stdio would carry. The
@@ -161,19 +179,27 @@ impl ClientBuilder {
         self.thread.clone().map_or_else(LoopThread::new, Ok)
     }
 
-    fn open(
+    /// Makes a client around the connection that `add` puts on a loop.
+    fn attach(
         &self,
         may_probe: bool,
-        attach: impl FnOnce(ClientHandler) -> io::Result<Link>,
-    ) -> Result<Client, Error> {
-        let shared = Shared::new(self.settings.clone());
-        let link = attach(ClientHandler {
-            shared: Arc::clone(&shared),
-            may_probe,
-        })?;
-        let client = Client::new(shared, link);
-        block_on(client.shared().ready_in(0))?;
-        Ok(client)
+        add: impl FnOnce(ClientHandler) -> io::Result<(Peer, Option<Child>)>,
+    ) -> io::Result<Client> {
+        let lifecycle = Lifecycle::new(self.settings.clone());
+        let (peer, child) = add(ClientHandler::new(Arc::clone(&lifecycle), may_probe))?;
+        let child = child.map(Arc::new);
+        if let Some(child) = &child {
+            lifecycle.child.get_or_init(|| Arc::downgrade(child));
+        }
+        Ok(Client(Arc::new(Owner { lifecycle, peer, child })))
+    }
+}
+
+fn finish_handshake(client: Client) -> Result<Client, Error> {
+    match (block_on(client.0.lifecycle.runs.ready(0)), client.process()) {
+        (Ok(_), _) => Ok(client),
+        (Err(error), Some(process)) => Err(error.with_stderr(&process.stderr_tail())),
+        (Err(error), None) => Err(error),
     }
 }
 
@@ -187,7 +213,7 @@ fn wire(input: io::PipeReader, output: io::PipeWriter) -> io::Result<Wire> {
 impl fmt::Debug for ClientBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ClientBuilder")
-            .field("info", &self.settings.info)
+            .field("info", &self.settings.introduction.info)
             .finish_non_exhaustive()
     }
 }

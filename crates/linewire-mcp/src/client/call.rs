@@ -1,48 +1,48 @@
 //! One request, from its options to its typed result.
 
-use std::collections::HashSet;
-use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
+use std::fmt;
 
-use linewire::Payload;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use futures_timer::Delay;
+use linewire::{EncodeError, Payload};
+use serde_json::{Map, Value};
 
-use super::draft::Draft;
-use super::params::{read_result, unreadable};
-use super::{Client, Error};
-use crate::InputRequired;
-use crate::types::Object;
+use super::canceller::{Canceller, Target};
+use super::draft::{Draft, Progress};
+use super::error::Error;
+use super::owner::Owner;
+use super::queue::{Sent, Ticket};
+use super::reading::{Next, Reader};
+use super::runs::Posted;
+use super::wait::block_on;
+use crate::types::{Departures, InputRequired};
 
-const MAX_PAGES: usize = 10_000;
-/// For all pages of one list.
-const MAX_LIST_BYTES: usize = 64 << 20;
+/// How often a request is made again for a server that sends a state and no question, and the
+/// pause before each time, which doubles.
+const MAX_ROUNDS: u8 = 16;
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) type Reply<T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>;
+/// How often a list starts over because its server was restarted between two pages.
+const MAX_FRESH_STARTS: u8 = 3;
 
 /// A request that is ready to go. [`wait`](Self::wait) for it, `.await` it, or
 /// [`send`](Self::send) it and do either later.
 #[must_use = "nothing is sent before `wait`, `send` or `.await`"]
 pub struct CallBuilder<'a, T> {
-    client: &'a Client,
+    owner: &'a Arc<Owner>,
     draft: Result<Draft, Error>,
-    drive: fn(Client, Draft) -> Reply<T>,
+    reader: Reader<T>,
 }
 
 impl<'a, T: 'static> CallBuilder<'a, T> {
-    pub(super) fn new(
-        client: &'a Client,
-        draft: Result<Draft, Error>,
-        drive: fn(Client, Draft) -> Reply<T>,
-    ) -> Self {
-        Self {
-            client,
-            draft,
-            drive,
-        }
+    #[inline]
+    pub(super) fn new(owner: &'a Arc<Owner>, draft: Result<Draft, EncodeError>, reader: Reader<T>) -> Self {
+        let draft = draft.map_err(Error::unencodable);
+        Self { owner, draft, reader }
     }
 
     fn edit(mut self, edit: impl FnOnce(&mut Draft)) -> Self {
@@ -55,25 +55,26 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
     /// How long to wait for the reply or for progress, in place of the connection's
     /// [timeout](linewire::Config::timeout). For a list it holds for each page.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.edit(|draft| draft.timeout = Some(timeout))
+        self.edit(|draft| draft.options().timeout = Some(timeout))
     }
 
-    /// How long to wait in all, however much progress comes, in place of the connection's
-    /// [`max_timeout`](linewire::Config::max_timeout). For a list it holds for each page.
+    /// How long to wait in all, however much progress comes and whatever holds the request back,
+    /// in place of the connection's [`max_timeout`](linewire::Config::max_timeout). For a list it
+    /// holds for each page.
     pub fn max_timeout(self, max_timeout: Duration) -> Self {
-        self.edit(|draft| draft.max_timeout = Some(max_timeout))
+        self.edit(|draft| draft.options().max_timeout = Some(max_timeout))
     }
 
     /// Asks for progress, each report of which restarts the [`timeout`](Self::timeout).
     /// `callback` runs on the loop's thread, before the result is delivered, and
     /// must not block.
     pub fn on_progress(self, callback: impl FnMut(Progress) + Send + 'static) -> Self {
-        self.edit(|draft| draft.on_progress = Some(Box::new(callback)))
+        self.edit(|draft| draft.options().on_progress = Some(Arc::new(Mutex::new(callback))))
     }
 
     /// Sets a member of the request's `_meta`.
     pub fn meta(self, key: &str, value: impl Into<Value>) -> Self {
-        self.edit(|draft| drop(draft.params.meta.insert(key.to_owned(), value.into())))
+        self.edit(|draft| draft.set_meta(key, &value.into()))
     }
 
     /// Makes this the retry of a request that ended in [`Error::InputRequired`]. Each answer goes
@@ -92,42 +93,65 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
     /// # }
     /// ```
     pub fn answering<K: Into<String>>(
-        self,
+        mut self,
         input: &InputRequired,
         answers: impl IntoIterator<Item = (K, Value)>,
     ) -> Self {
-        let answers: Object = answers
-            .into_iter()
-            .map(|(key, answer)| (key.into(), answer))
-            .collect();
-        self.edit(|draft| {
-            if !answers.is_empty() {
-                draft.params.set("inputResponses", answers);
-            }
-            if let Some(state) = input.state() {
-                draft.params.set("requestState", state);
-            }
-        })
+        let answers = answers.into_iter().map(|(key, answer)| (key.into(), answer));
+        self.draft = self.draft.and_then(|mut draft| {
+            answer(&mut draft, input, &answers.collect())?;
+            Ok(draft)
+        });
+        self
     }
 
-    /// Sends the request and returns at once. While the server is being restarted, the request
-    /// waits for the handshake, and keeps its place in the order.
+    /// Sends the request, and returns without waiting for its reply.
+    ///
+    /// While the server is being restarted, the request waits for the handshake and keeps its place
+    /// in the order. Once 16 MiB of requests wait so, this blocks until there is room.
+    #[inline]
     pub fn send(self) -> Call<T> {
-        let reply = match self.draft {
-            Ok(draft) => (self.drive)(self.client.clone(), draft),
-            Err(error) => Box::pin(async { Err(error) }),
-        };
-        Call {
-            client: self.client.clone(),
-            reply,
+        let call = self.start();
+        if let Stage::Queued(ticket) = &call.stage
+            && call.owner.lifecycle.runs.check_may_block().is_ok()
+        {
+            ticket.wait_for_room();
         }
+        call
     }
 
     /// Sends the request and blocks until it ends.
     pub fn wait(self) -> Result<T, Error> {
-        self.client.shared().check_may_block()?;
-        self.send().wait()
+        self.owner.lifecycle.runs.check_may_block()?;
+        block_on(self.start())
     }
+
+    #[inline]
+    fn start(self) -> Call<T> {
+        let mut call = Call {
+            stage: Stage::Ended(None),
+            draft: None,
+            reader: self.reader,
+            rounds: 0,
+            fresh_starts: 0,
+            canceller: None,
+            owner: Arc::clone(self.owner),
+        };
+        match self.draft {
+            Ok(draft) => call.draft.insert(draft).start_clock(),
+            Err(error) => call.stage = Stage::Ended(Some(Box::new(error))),
+        }
+        call.post();
+        call
+    }
+}
+
+/// Makes `draft` the retry that `input` asks for.
+fn answer(draft: &mut Draft, input: &InputRequired, answers: &Map<String, Value>) -> Result<(), Error> {
+    let answers = Some(answers).filter(|answers| !answers.is_empty());
+    let answered = draft.set("inputResponses", answers);
+    let answered = answered.and_then(|()| draft.set("requestState", input.state().as_ref()));
+    answered.map_err(Error::unencodable)
 }
 
 impl<T: 'static> IntoFuture for CallBuilder<'_, T> {
@@ -135,7 +159,7 @@ impl<T: 'static> IntoFuture for CallBuilder<'_, T> {
     type IntoFuture = Call<T>;
 
     fn into_future(self) -> Call<T> {
-        self.send()
+        self.start()
     }
 }
 
@@ -151,24 +175,171 @@ impl<T> fmt::Debug for CallBuilder<'_, T> {
 /// A request in flight: a future that runs on any executor. Dropping it cancels the request.
 #[must_use = "dropping a request cancels it"]
 pub struct Call<T> {
-    // Dropped first, so that the cancellation goes out before the client can close.
-    reply: Reply<T>,
-    client: Client,
+    // This is dropped first, so that the cancellation goes out before the client can close.
+    stage: Stage,
+    /// It is kept for the next page or round. It is `None` if the params could not be encoded.
+    draft: Option<Draft>,
+    reader: Reader<T>,
+    rounds: u8,
+    fresh_starts: u8,
+    canceller: Option<Canceller>,
+    owner: Arc<Owner>,
+}
+
+enum Stage {
+    Sent(Sent),
+    /// It waits for a restarted server's handshake.
+    Queued(Box<Ticket>),
+    /// It waits for its next round.
+    Paused(Delay),
+    /// It has ended, with this error if that has not been returned yet.
+    Ended(Option<Box<Error>>),
 }
 
 impl<T> Call<T> {
     /// Blocks until the request ends.
-    pub fn wait(mut self) -> Result<T, Error> {
-        self.client.shared().check_may_block()?;
-        super::wait::block_on(self.reply.as_mut())
+    #[inline]
+    pub fn wait(self) -> Result<T, Error> {
+        self.owner.lifecycle.runs.check_may_block()?;
+        block_on(self)
+    }
+
+    /// A handle with which another thread can cancel this request while one waits for it.
+    ///
+    /// ```
+    /// use linewire_mcp::{Client, Error, Server, Tool, linewire};
+    /// use std::time::Duration;
+    ///
+    /// let server = Server::new("slow", "1.0.0").tool(Tool::new("nap", "Takes an hour"), |(), cx| {
+    ///     cx.wait_cancelled(Duration::from_secs(3600));
+    /// });
+    /// let client = Client::builder("test", "1.0.0").connect_in_process(&server)?;
+    ///
+    /// let mut call = client.call_tool("nap", &()).send();
+    /// let canceller = call.canceller();
+    /// std::thread::spawn(move || canceller.cancel());
+    /// assert!(matches!(call.wait(), Err(Error::Connection(linewire::Error::Cancelled))));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn canceller(&mut self) -> Canceller {
+        let target = self.target();
+        let canceller = self.canceller.get_or_insert_with(Canceller::new);
+        canceller.follow(target, None);
+        canceller.clone()
+    }
+
+    fn target(&self) -> Option<Target> {
+        match &self.stage {
+            Stage::Sent(sent) => Some(Target::Sent(sent.call.canceller())),
+            Stage::Queued(ticket) => Some(Target::Queued(ticket.place.clone())),
+            Stage::Paused(_) | Stage::Ended(_) => None,
+        }
+    }
+
+    #[inline]
+    fn post(&mut self) {
+        let Some(draft) = &self.draft else { return };
+        self.stage = match self.owner.lifecycle.runs.send(draft) {
+            Ok(Posted::Sent(sent)) => Stage::Sent(sent),
+            Ok(Posted::Queued(ticket)) => Stage::Queued(ticket),
+            Err(error) => Stage::Ended(Some(Box::new(error))),
+        };
+    }
+
+    fn poll_stages(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
+        loop {
+            let has_reply = matches!(&self.stage, Stage::Sent(sent) if sent.call.is_finished());
+            if let Some(canceller) = &self.canceller
+                && canceller.follow(self.target(), Some(cx.waker()))
+                && !has_reply
+            {
+                return Poll::Ready(Err(Error::CANCELLED));
+            }
+            match &mut self.stage {
+                Stage::Sent(sent) => {
+                    let reply = ready!(Pin::new(&mut sent.call).poll(cx)).map_err(Error::from);
+                    let (run, is_modern) = (sent.run, sent.is_modern);
+                    match self.read(reply, run, is_modern) {
+                        Ok(Some(result)) => return Poll::Ready(Ok(result)),
+                        Ok(None) => {}
+                        Err(error) => self.recover(error)?,
+                    }
+                }
+                Stage::Queued(ticket) => self.stage = Stage::Sent(ready!(ticket.poll(cx))?),
+                Stage::Paused(pause) => {
+                    ready!(Pin::new(pause).poll(cx));
+                    self.post();
+                }
+                Stage::Ended(error) => {
+                    return Poll::Ready(Err(error.take().map_or(Error::CANCELLED, |error| *error)));
+                }
+            }
+        }
+    }
+
+    /// Returns the result, or `None` once it has asked for the next page.
+    #[inline]
+    fn read(&mut self, reply: Result<Payload, Error>, run: u32, is_modern: bool) -> Result<Option<T>, Error> {
+        let (lifecycle, mut departures) = (&self.owner.lifecycle, Departures::default());
+        let next = match &mut self.reader {
+            Reader::Whole(read) => Next::Done(read(reply?, &mut departures)?),
+            Reader::Pages(pages) => pages.add(reply?, is_modern, &mut departures)?,
+        };
+        let draft = self.draft.as_mut().ok_or(Error::CANCELLED)?;
+        lifecycle.settings.report_result(&draft.method, &departures);
+        let cursor = match next {
+            Next::Done(result) => return Ok(Some(result)),
+            Next::Cursor(cursor) => cursor,
+        };
+        draft.set("cursor", Some(&cursor)).map_err(Error::unencodable)?;
+        draft.start_clock();
+        // A cursor means nothing to another run of the server.
+        self.stage = Stage::Sent(lifecycle.runs.send_in(run, draft).ok_or(Error::CLOSED)?);
+        Ok(None)
+    }
+
+    /// Makes the request again where that is safe and called for, and else returns `error`.
+    #[cold]
+    fn recover(&mut self, error: Error) -> Result<(), Error> {
+        let Some(draft) = &mut self.draft else { return Err(error) };
+        match (&error, &mut self.reader) {
+            // A state with no question means "call again":
+            // https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/mrtr
+            (Error::InputRequired(input), _) if input.requests().next().is_none() => {
+                let pause = LONGEST_PAUSE.min(FIRST_PAUSE * (1 << self.rounds));
+                if input.state().is_none() {
+                    return Err(Error::unreadable("it asks for input, with no question and no state"));
+                } else if self.rounds == MAX_ROUNDS {
+                    return Err(error);
+                } else if draft.time_left().is_some_and(|left| left <= pause) {
+                    return Err(Error::Timeout);
+                }
+                answer(draft, input, &Map::new())?;
+                (self.stage, self.rounds) = (Stage::Paused(Delay::new(pause)), self.rounds + 1);
+            }
+            (_, Reader::Pages(pages)) if error.is_gone() && self.fresh_starts < MAX_FRESH_STARTS => {
+                if !pages.start_over() {
+                    return Err(error);
+                }
+                self.fresh_starts += 1;
+                draft.set("cursor", None::<&()>).map_err(Error::unencodable)?;
+                draft.start_clock();
+                self.post();
+            }
+            _ => return Err(error),
+        }
+        Ok(())
     }
 }
 
 impl<T> Future for Call<T> {
     type Output = Result<T, Error>;
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.reply.as_mut().poll(cx)
+        let outcome = ready!(self.poll_stages(cx));
+        self.stage = Stage::Ended(None);
+        Poll::Ready(outcome)
     }
 }
 
@@ -176,112 +347,4 @@ impl<T> fmt::Debug for Call<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Call").finish_non_exhaustive()
     }
-}
-
-/// One report of a request's progress.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Progress {
-    progress: f64,
-    total: Option<f64>,
-    message: Option<String>,
-}
-
-impl Progress {
-    /// How much is done.
-    pub fn progress(&self) -> f64 {
-        self.progress
-    }
-
-    /// How much there is to do, if that is known.
-    pub fn total(&self) -> Option<f64> {
-        self.total
-    }
-
-    /// What is being done.
-    pub fn message(&self) -> Option<&str> {
-        self.message.as_deref()
-    }
-}
-
-/// Sends `draft` now if the server is ready, and else once it is.
-fn exchange(client: Client, draft: Draft) -> impl Future<Output = Result<Payload, Error>> {
-    let sent = client.shared().send(draft);
-    async move {
-        let call = match sent {
-            Ok(call) => call,
-            Err((run, ticket)) => {
-                let failure = client.shared().ready_in(run).await.err();
-                // A call that did leave has an outcome of its own, whatever became of its run.
-                ticket
-                    .redeem()
-                    .unwrap_or(Err(failure.unwrap_or(Error::CLOSED)))?
-            }
-        };
-        Ok(call.await?)
-    }
-}
-
-pub(super) fn single<T: DeserializeOwned>(client: Client, draft: Draft) -> Reply<T> {
-    let reply = exchange(client, draft);
-    Box::pin(async { read_result(&reply.await?) })
-}
-
-pub(super) fn contents(client: Client, draft: Draft) -> Reply<Vec<crate::ResourceContents>> {
-    #[derive(Deserialize)]
-    struct Read {
-        contents: Vec<crate::ResourceContents>,
-    }
-    let reply = single::<Read>(client, draft);
-    Box::pin(async { Ok(reply.await?.contents) })
-}
-
-/// One page of any of the four lists.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Page<T> {
-    #[serde(
-        rename = "tools",
-        alias = "resources",
-        alias = "resourceTemplates",
-        alias = "prompts"
-    )]
-    entries: Vec<T>,
-    next_cursor: Option<String>,
-}
-
-pub(super) fn all_pages<T: DeserializeOwned + Send + 'static>(
-    client: Client,
-    draft: Draft,
-) -> Reply<Vec<T>> {
-    let (method, params) = (draft.method.clone(), draft.params.clone());
-    let (timeout, max_timeout) = (draft.timeout, draft.max_timeout);
-    let mut reply = exchange(client.clone(), draft);
-    Box::pin(async move {
-        let (mut entries, mut cursors, mut bytes) = (Vec::new(), HashSet::new(), 0);
-        loop {
-            let result = reply.await?;
-            bytes += result.text().len();
-            let page: Page<T> = read_result(&result)?;
-            entries.extend(page.entries);
-            let Some(cursor) = page.next_cursor.filter(|cursor| !cursor.is_empty()) else {
-                return Ok(entries);
-            };
-            if !cursors.insert(cursor.clone()) {
-                return Err(unreadable("the list repeats a cursor"));
-            } else if cursors.len() == MAX_PAGES || bytes > MAX_LIST_BYTES {
-                return Err(unreadable(format_args!(
-                    "the list runs past {MAX_PAGES} pages or 64 MiB"
-                )));
-            }
-            let draft = Draft::new(method.clone(), params.clone().with("cursor", cursor));
-            reply = exchange(
-                client.clone(),
-                Draft {
-                    timeout,
-                    max_timeout,
-                    ..draft
-                },
-            );
-        }
-    })
 }

@@ -10,7 +10,13 @@ pub(crate) struct Departures {
 }
 
 impl Departures {
-    pub fn into_sentences(self) -> impl Iterator<Item = String> {
-        self.tolerated.into_iter().chain(self.lost)
+    pub fn sentences(&self) -> impl Iterator<Item = &String> {
+        self.tolerated.iter().chain(&self.lost)
+    }
+
+    /// Takes an optional member that could not be read as absent.
+    pub fn absent_if_unreadable<T>(&mut self, key: &str, read: Option<Result<T, impl std::fmt::Display>>) -> Option<T> {
+        let note = |cause| self.tolerated.push(format!("`{key}` was read as absent: {cause}"));
+        read?.map_err(note).ok()
     }
 }

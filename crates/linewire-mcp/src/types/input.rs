@@ -100,6 +100,11 @@ impl InputRequired {
         self.others.tree(&[member])
     }
 
+    /// The whole result as JSON text, if it was received.
+    pub fn json(&self) -> Option<Raw<'_>> {
+        self.others.whole()
+    }
+
     /// Checks the questions, and puts them in the form of `revision`. `declared` is the client's
     /// capabilities.
     pub(crate) fn for_client(

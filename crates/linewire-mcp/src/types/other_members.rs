@@ -25,6 +25,11 @@ impl OtherMembers {
         }
     }
 
+    /// The whole result, if it was received.
+    pub fn whole(&self) -> Option<Raw<'_>> {
+        self.object.as_ref().map(JsonText::raw)
+    }
+
     pub fn tree(&self, path: &[&str]) -> Option<&Value> {
         self.object.as_ref()?.tree(path)
     }

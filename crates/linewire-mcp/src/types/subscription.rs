@@ -61,6 +61,49 @@ impl Filter {
             Change::Missed => true,
         }
     }
+
+    /// The part of this filter that a server with these capabilities promises to report.
+    pub(crate) fn declared_in(&self, capabilities: Option<Raw<'_>>) -> Self {
+        let declares = |kind, flag| is_true(member(capabilities, kind), flag);
+        let takes_uris = declares("resources", "subscribe");
+        Self {
+            tools_list_changed: self.tools_list_changed && declares("tools", "listChanged"),
+            resources_list_changed: self.resources_list_changed && declares("resources", "listChanged"),
+            prompts_list_changed: self.prompts_list_changed && declares("prompts", "listChanged"),
+            uris: self.uris.iter().filter(|_| takes_uris).cloned().collect(),
+        }
+    }
+
+    /// The part of this filter that the filter in an acknowledgement has too.
+    pub(crate) fn honoured_in(&self, theirs: Option<Raw<'_>>) -> Self {
+        let uris = member(theirs, "resourceSubscriptions");
+        let uris = uris.iter().flat_map(Raw::elements).flatten();
+        let uris = uris.filter_map(|uri| Some(uri.as_str()?.to_string()));
+        Self {
+            tools_list_changed: self.tools_list_changed && is_true(theirs, "toolsListChanged"),
+            resources_list_changed: self.resources_list_changed && is_true(theirs, "resourcesListChanged"),
+            prompts_list_changed: self.prompts_list_changed && is_true(theirs, "promptsListChanged"),
+            uris: uris.filter(|uri| self.uris.contains(uri)).collect(),
+        }
+    }
+
+    /// The part of this filter that `other` lacks.
+    pub(crate) fn without(&self, other: &Self) -> Self {
+        Self {
+            tools_list_changed: self.tools_list_changed && !other.tools_list_changed,
+            resources_list_changed: self.resources_list_changed && !other.resources_list_changed,
+            prompts_list_changed: self.prompts_list_changed && !other.prompts_list_changed,
+            uris: &self.uris - &other.uris,
+        }
+    }
+}
+
+fn member<'a>(object: Option<Raw<'a>>, key: &str) -> Option<Raw<'a>> {
+    object?.get(key).ok()?
+}
+
+fn is_true(object: Option<Raw<'_>>, key: &str) -> bool {
+    member(object, key).is_some_and(|flag| flag.text() == "true")
 }
 
 /// Something that changed on a server.

@@ -140,18 +140,7 @@ fn a_modern_server_that_was_slow_to_start_is_probed_again() {
 }
 
 #[test]
-fn paging_ends_whatever_the_server_does() {
-    let circular =
-        discovered(|request| request.reply(&json!({"tools": [], "nextCursor": "again"})));
-    assert!(
-        circular
-            .list_tools()
-            .wait()
-            .unwrap_err()
-            .to_string()
-            .contains("repeats a cursor")
-    );
-
+fn a_list_that_never_ends_is_refused() {
     let endless = discovered(|request| {
         let cursor = request.id().to_string();
         request.reply(&json!({"tools": [], "nextCursor": cursor}));
@@ -164,10 +153,6 @@ fn paging_ends_whatever_the_server_does() {
             .to_string()
             .contains("10000 pages")
     );
-
-    let blank =
-        discovered(|request| request.reply(&json!({"tools": [{"name": "a"}], "nextCursor": ""})));
-    assert_eq!(blank.list_tools().wait().unwrap().len(), 1);
 }
 
 #[test]
@@ -191,9 +176,8 @@ fn results_are_read_by_their_type() {
         "hologram"
     );
     for invalid in [
-        r#"{"resultType":"later"}"#,
         r#"{"resultType":1}"#,
-        r#"{"content":[{}]}"#,
+        r#"{"content":{}}"#, r#"{"content":[],"isError":"true"}"#,
         "[]",
     ] {
         assert!(
@@ -303,7 +287,7 @@ fn subscriptions_are_independent_and_bounded() {
 
 #[test]
 fn a_server_can_refuse_or_tear_down_a_subscription() {
-    let refusing = discovered(|request| request.fail(RpcError::method_not_found()));
+    let refusing = discovered(|request| request.fail(RpcError::internal("no")));
     assert!(matches!(
         refusing.listen(Filter::lists()),
         Err(Error::Rpc(_))

@@ -1,4 +1,4 @@
-//! Cases S12 and C12, and restarts, on real processes. The server is this test binary, run again.
+//! The handshake and restarts, on real processes. The server is this test binary, run again.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -117,7 +117,7 @@ fn restart() -> Option<Restart> {
 }
 
 #[test]
-fn s12_requests_before_initialize_are_answered() {
+fn requests_before_initialize_are_answered() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let mut child = command("sound", log.path())
         .stdin(Stdio::piped())
@@ -187,7 +187,7 @@ fn s12_requests_before_initialize_are_answered() {
 }
 
 #[test]
-fn c12_a_server_that_ignores_refuses_or_dies_on_the_probe_is_initialized() {
+fn a_server_that_ignores_refuses_or_dies_on_the_probe_is_initialized() {
     for (manner, policy, methods) in [
         ("sound", None, "server/discover tools/call"),
         ("ignores", None, "server/discover initialize tools/call"),

@@ -40,6 +40,7 @@ pub use crate::types::*;
 /// What is public only for linewire's own crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::client::opening::*;
     pub use crate::schema::internal::*;
 }
 

@@ -175,6 +175,15 @@ impl ClientBuilder {
         self.connect(ours, Config::new())
     }
 
+    /// A client, and the handler that the caller must drive `peer`'s connection with. Until
+    /// [`ServerEvent::Started`], only requests may be made with the client.
+    #[doc(hidden)]
+    pub fn for_connection(&self, peer: &Peer) -> (Client, impl linewire::Handler + Send + use<>) {
+        let lifecycle = Lifecycle::new(self.settings.clone());
+        let handler = ClientHandler::new(Arc::clone(&lifecycle), true);
+        (Client(Arc::new(Owner { lifecycle, peer: peer.clone(), child: None })), handler)
+    }
+
     fn thread(&self) -> io::Result<LoopThread> {
         self.thread.clone().map_or_else(LoopThread::new, Ok)
     }

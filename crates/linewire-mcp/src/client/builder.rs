@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, panic, thread};
 
-use linewire::{Child, Config, Connection, Diagnostic, Launch, LoopThread, Notification, Peer, Request, Wire};
+use linewire::{
+    Child, Config, Connection, Diagnostic, Launch, LoopThread, Notification, Peer, Request, Wire,
+};
 use serde_json::{Map, Value};
 
 use super::error::Error;
@@ -26,14 +28,18 @@ impl Client {
 
     /// Launches all `servers` at once, each with its own settings, so that it takes as long as the
     /// slowest of them. It gives what [`ClientBuilder::launch`] does for each, in order.
-    pub fn launch_all(servers: impl IntoIterator<Item = (ClientBuilder, Launch)>) -> Vec<Result<Self, Error>> {
+    pub fn launch_all(
+        servers: impl IntoIterator<Item = (ClientBuilder, Launch)>,
+    ) -> Vec<Result<Self, Error>> {
         let start = |(builder, launch): (ClientBuilder, Launch)| {
             let thread = thread::Builder::new().name("mcp-launch".into());
             thread.spawn(move || builder.launch(&launch))
         };
         let launching = Vec::from_iter(servers.into_iter().map(start));
         let finish = |thread: io::Result<thread::JoinHandle<_>>| {
-            thread?.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+            thread?
+                .join()
+                .unwrap_or_else(|payload| panic::resume_unwind(payload))
         };
         launching.into_iter().map(finish).collect()
     }
@@ -53,13 +59,16 @@ pub struct ClientBuilder {
 impl From<Implementation> for ClientBuilder {
     fn from(info: Implementation) -> Self {
         let settings = Settings {
-            introduction: Introduction { info, capabilities: Map::new() },
+            introduction: Introduction {
+                info,
+                capabilities: Map::new(),
+            },
             revisions: Revision::ALL.to_vec(),
             probe_timeout: Duration::from_secs(10),
             on_request: None,
             on_notification: None,
             on_diagnostic: None,
- on_event: None,
+            on_event: None,
         };
         Self {
             settings,
@@ -71,7 +80,10 @@ impl From<Implementation> for ClientBuilder {
 impl ClientBuilder {
     /// Declares a capability, such as `elicitation` or `roots`.
     pub fn capability(mut self, name: &str, value: Value) -> Self {
-        self.settings.introduction.capabilities.insert(name.to_owned(), value);
+        self.settings
+            .introduction
+            .capabilities
+            .insert(name.to_owned(), value);
         self
     }
 
@@ -135,7 +147,11 @@ impl ClientBuilder {
     /// Like [`launch`](Self::launch), but shows `watch` the client of each attempt before its
     /// handshake, when only `process` and `close` may be used. Closing it ends the launch.
     #[doc(hidden)]
-    pub fn launch_watched(&self, launch: &Launch, mut watch: impl FnMut(&Client)) -> Result<Client, Error> {
+    pub fn launch_watched(
+        &self,
+        launch: &Launch,
+        mut watch: impl FnMut(&Client),
+    ) -> Result<Client, Error> {
         let thread = self.thread()?;
         let mut attempt = |may_probe| {
             let client = self.attach(may_probe, |handler| {
@@ -145,7 +161,9 @@ impl ClientBuilder {
             watch(&client);
             finish_handshake(client)
         };
-        let has_both_eras = [true, false].iter().all(|&era| self.settings.newest(era).is_some());
+        let has_both_eras = [true, false]
+            .iter()
+            .all(|&era| self.settings.newest(era).is_some());
         match attempt(true) {
             Err(Error::Exited(_)) if has_both_eras => attempt(false),
             outcome => outcome,
@@ -181,7 +199,14 @@ impl ClientBuilder {
     pub fn for_connection(&self, peer: &Peer) -> (Client, impl linewire::Handler + Send + use<>) {
         let lifecycle = Lifecycle::new(self.settings.clone());
         let handler = ClientHandler::new(Arc::clone(&lifecycle), true);
-        (Client(Arc::new(Owner { lifecycle, peer: peer.clone(), child: None })), handler)
+        (
+            Client(Arc::new(Owner {
+                lifecycle,
+                peer: peer.clone(),
+                child: None,
+            })),
+            handler,
+        )
     }
 
     fn thread(&self) -> io::Result<LoopThread> {
@@ -200,7 +225,11 @@ impl ClientBuilder {
         if let Some(child) = &child {
             lifecycle.child.get_or_init(|| Arc::downgrade(child));
         }
-        Ok(Client(Arc::new(Owner { lifecycle, peer, child })))
+        Ok(Client(Arc::new(Owner {
+            lifecycle,
+            peer,
+            child,
+        })))
     }
 }
 

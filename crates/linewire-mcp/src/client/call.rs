@@ -1,10 +1,10 @@
 //! One request, from its options to its typed result.
 
+use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use std::fmt;
 
 use futures_timer::Delay;
 use linewire::{EncodeError, Payload};
@@ -40,9 +40,17 @@ pub struct CallBuilder<'a, T> {
 
 impl<'a, T: 'static> CallBuilder<'a, T> {
     #[inline]
-    pub(super) fn new(owner: &'a Arc<Owner>, draft: Result<Draft, EncodeError>, reader: Reader<T>) -> Self {
+    pub(super) fn new(
+        owner: &'a Arc<Owner>,
+        draft: Result<Draft, EncodeError>,
+        reader: Reader<T>,
+    ) -> Self {
         let draft = draft.map_err(Error::unencodable);
-        Self { owner, draft, reader }
+        Self {
+            owner,
+            draft,
+            reader,
+        }
     }
 
     fn edit(mut self, edit: impl FnOnce(&mut Draft)) -> Self {
@@ -97,7 +105,9 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
         input: &InputRequired,
         answers: impl IntoIterator<Item = (K, Value)>,
     ) -> Self {
-        let answers = answers.into_iter().map(|(key, answer)| (key.into(), answer));
+        let answers = answers
+            .into_iter()
+            .map(|(key, answer)| (key.into(), answer));
         self.draft = self.draft.and_then(|mut draft| {
             answer(&mut draft, input, &answers.collect())?;
             Ok(draft)
@@ -147,7 +157,11 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
 }
 
 /// Makes `draft` the retry that `input` asks for.
-fn answer(draft: &mut Draft, input: &InputRequired, answers: &Map<String, Value>) -> Result<(), Error> {
+fn answer(
+    draft: &mut Draft,
+    input: &InputRequired,
+    answers: &Map<String, Value>,
+) -> Result<(), Error> {
     let answers = Some(answers).filter(|answers| !answers.is_empty());
     let answered = draft.set("inputResponses", answers);
     let answered = answered.and_then(|()| draft.set("requestState", input.state().as_ref()));
@@ -279,7 +293,12 @@ impl<T> Call<T> {
 
     /// Returns the result, or `None` once it has asked for the next page.
     #[inline]
-    fn read(&mut self, reply: Result<Payload, Error>, run: u32, is_modern: bool) -> Result<Option<T>, Error> {
+    fn read(
+        &mut self,
+        reply: Result<Payload, Error>,
+        run: u32,
+        is_modern: bool,
+    ) -> Result<Option<T>, Error> {
         let (lifecycle, mut departures) = (&self.owner.lifecycle, Departures::default());
         let next = match &mut self.reader {
             Reader::Whole(read) => Next::Done(read(reply?, &mut departures)?),
@@ -291,7 +310,9 @@ impl<T> Call<T> {
             Next::Done(result) => return Ok(Some(result)),
             Next::Cursor(cursor) => cursor,
         };
-        draft.set("cursor", Some(&cursor)).map_err(Error::unencodable)?;
+        draft
+            .set("cursor", Some(&cursor))
+            .map_err(Error::unencodable)?;
         draft.start_clock();
         // A cursor means nothing to another run of the server.
         self.stage = Stage::Sent(lifecycle.runs.send_in(run, draft).ok_or(Error::CLOSED)?);
@@ -301,14 +322,18 @@ impl<T> Call<T> {
     /// Makes the request again where that is safe and called for, and else returns `error`.
     #[cold]
     fn recover(&mut self, error: Error) -> Result<(), Error> {
-        let Some(draft) = &mut self.draft else { return Err(error) };
+        let Some(draft) = &mut self.draft else {
+            return Err(error);
+        };
         match (&error, &mut self.reader) {
             // A state with no question means "call again":
             // https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/mrtr
             (Error::InputRequired(input), _) if input.requests().next().is_none() => {
                 let pause = LONGEST_PAUSE.min(FIRST_PAUSE * (1 << self.rounds));
                 if input.state().is_none() {
-                    return Err(Error::unreadable("it asks for input, with no question and no state"));
+                    return Err(Error::unreadable(
+                        "it asks for input, with no question and no state",
+                    ));
                 } else if self.rounds == MAX_ROUNDS {
                     return Err(error);
                 } else if draft.time_left().is_some_and(|left| left <= pause) {
@@ -317,12 +342,16 @@ impl<T> Call<T> {
                 answer(draft, input, &Map::new())?;
                 (self.stage, self.rounds) = (Stage::Paused(Delay::new(pause)), self.rounds + 1);
             }
-            (_, Reader::Pages(pages)) if error.is_gone() && self.fresh_starts < MAX_FRESH_STARTS => {
+            (_, Reader::Pages(pages))
+                if error.is_gone() && self.fresh_starts < MAX_FRESH_STARTS =>
+            {
                 if !pages.start_over() {
                     return Err(error);
                 }
                 self.fresh_starts += 1;
-                draft.set("cursor", None::<&()>).map_err(Error::unencodable)?;
+                draft
+                    .set("cursor", None::<&()>)
+                    .map_err(Error::unencodable)?;
                 draft.start_clock();
                 self.post();
             }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use linewire::internal::{Encoder, Output, Sink};
@@ -11,7 +11,6 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::lock;
 use crate::revision::meta;
 use crate::types::{JsonText, ObjectWriter, decode_lossy};
 
@@ -100,7 +99,10 @@ impl Draft {
     }
 
     /// A request with any params that encode to an object or to null.
-    pub fn with_params(method: String, params: &(impl Serialize + ?Sized)) -> Result<Self, EncodeError> {
+    pub fn with_params(
+        method: String,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<Self, EncodeError> {
         let encoded = Payload::encode(params)?;
         let params = Some(encoded.as_raw()).filter(|params| !params.is_null());
         if params.is_some_and(|params| !params.is_object()) {
@@ -108,9 +110,13 @@ impl Draft {
         }
         let mut draft = Self::new(method, |out| copy_except(params, |key| key == "_meta", out))?;
         let meta = params.map_or(Ok(None), |params| params.get("_meta"));
-        match meta.map_err(EncodeError::custom)?.filter(|meta| !meta.is_null()) {
+        match meta
+            .map_err(EncodeError::custom)?
+            .filter(|meta| !meta.is_null())
+        {
             Some(meta) if meta.is_object() => {
-                draft.options().meta = Some(JsonText::checked(meta.into()).map_err(EncodeError::custom)?);
+                draft.options().meta =
+                    Some(JsonText::checked(meta.into()).map_err(EncodeError::custom)?);
             }
             Some(_) => return Err(EncodeError::custom("_meta must be a JSON object")),
             None => {}
@@ -123,23 +129,37 @@ impl Draft {
     }
 
     /// Sets a member of the params, or removes it.
-    pub fn set(&mut self, key: &'static str, value: Option<&impl Serialize>) -> Result<(), EncodeError> {
+    pub fn set(
+        &mut self,
+        key: &'static str,
+        value: Option<&impl Serialize>,
+    ) -> Result<(), EncodeError> {
         let before = str::from_utf8(&self.params).map_err(EncodeError::custom)?;
         self.params = encode_object(|out| {
-            copy_except(Some(Raw::new(before, Kernel::detect())), |name| name == key, out)?;
+            copy_except(
+                Some(Raw::new(before, Kernel::detect())),
+                |name| name == key,
+                out,
+            )?;
             value.map_or(Ok(()), |value| out.member(key, value))
         })?;
         Ok(())
     }
 
     pub fn set_meta(&mut self, key: &str, value: &Value) {
-        let meta = self.options().meta.get_or_insert_with(|| JsonText::of_strings(&[]));
+        let meta = self
+            .options()
+            .meta
+            .get_or_insert_with(|| JsonText::of_strings(&[]));
         *meta = meta.with(key, value);
     }
 
     /// The bytes that it holds.
     pub fn size(&self) -> usize {
-        let meta = self.options.as_ref().and_then(|options| options.meta.as_ref());
+        let meta = self
+            .options
+            .as_ref()
+            .and_then(|options| options.meta.as_ref());
         self.method.len() + self.params.len() + meta.map_or(0, |meta| meta.raw().text().len())
     }
 
@@ -154,12 +174,20 @@ impl Draft {
     /// What is left of the request's own `max_timeout`, if it has one.
     pub fn time_left(&self) -> Option<Duration> {
         let options = self.options.as_ref()?;
-        Some(options.max_timeout?.saturating_sub(options.made_at?.elapsed()))
+        Some(
+            options
+                .max_timeout?
+                .saturating_sub(options.made_at?.elapsed()),
+        )
     }
 
     /// Makes the engine's call. `modern_meta` is what every modern request has in its `_meta`.
     #[inline]
-    pub fn request<'p>(&self, peer: &'p Peer, modern_meta: Option<&JsonText>) -> linewire::CallBuilder<'p> {
+    pub fn request<'p>(
+        &self,
+        peer: &'p Peer,
+        modern_meta: Option<&JsonText>,
+    ) -> linewire::CallBuilder<'p> {
         let modern_meta = modern_meta.map(JsonText::raw);
         match &self.options {
             Some(options) => self.request_with_options(peer, modern_meta, options),
@@ -179,7 +207,11 @@ impl Draft {
 
     fn write_up_to_meta(&self, out: &mut Output) {
         out.copy(&self.params[..self.params.len() - 1]);
-        out.copy(if *self.params == *b"{}" { br#""_meta":"# } else { br#","_meta":"# });
+        out.copy(if *self.params == *b"{}" {
+            br#""_meta":"#
+        } else {
+            br#","_meta":"#
+        });
     }
 
     fn request_with_options<'p>(
@@ -196,7 +228,8 @@ impl Draft {
             }
             self.write_up_to_meta(out);
             let mut members = ObjectWriter::open(out);
-            let is_overridden = |key| own_meta.is_some_and(|own| own.members().any(|(k, _)| k == key));
+            let is_overridden =
+                |key| own_meta.is_some_and(|own| own.members().any(|(k, _)| k == key));
             copy_except(modern_meta, is_overridden, &mut members)?;
             let is_replaced = |key| token.is_some() && key == meta::PROGRESS_TOKEN;
             copy_except(own_meta.map(JsonText::raw), is_replaced, &mut members)?;
@@ -210,7 +243,7 @@ impl Draft {
             let request = peer.request_with(&self.method, |out, id| write(out, Some(id)));
             request.id_is_progress_token().on_progress(move |params| {
                 if let Ok(progress) = decode_lossy(params) {
-                    lock(&callback)(progress);
+                    callback.lock().unwrap_or_else(PoisonError::into_inner)(progress);
                 }
             })
         } else if has_own_token {
@@ -260,7 +293,11 @@ fn encode_object(
     const KEPT: usize = 64 << 10;
     thread_local!(static BUFFER: Cell<Option<Box<Output>>> = const { Cell::new(None) });
 
-    let mut out = BUFFER.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let mut out = BUFFER
+        .try_with(Cell::take)
+        .ok()
+        .flatten()
+        .unwrap_or_default();
     let mut object = ObjectWriter::open(&mut out);
     write(&mut object)?;
     object.close();

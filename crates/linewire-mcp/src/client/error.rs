@@ -74,7 +74,10 @@ impl Error {
 
     /// Whether the server or the connection is gone.
     pub(super) fn is_gone(&self) -> bool {
-        matches!(self, Self::Exited(_) | Self::Connection(linewire::Error::Closed))
+        matches!(
+            self,
+            Self::Exited(_) | Self::Connection(linewire::Error::Closed)
+        )
     }
 
     pub(super) fn not_sent(self) -> Self {
@@ -115,16 +118,26 @@ impl fmt::Display for Error {
             Self::InputRequired(_) => f.write_str("the server needs input to finish the request"),
             Self::Extension { result_type, .. } => {
                 let shown = format!("{result_type:.64}");
-                write!(f, "the server's result is of the type {shown:?}, which an extension defines")
+                write!(
+                    f,
+                    "the server's result is of the type {shown:?}, which an extension defines"
+                )
             }
             Self::Timeout => linewire::Error::Timeout.fmt(f),
             Self::Exited(exit) => match exit.status() {
                 Some(status) => write!(f, "the server ended ({status})"),
                 None => f.write_str("the server ended"),
             },
-            Self::Handshake { method, stderr_tail } => {
+            Self::Handshake {
+                method,
+                stderr_tail,
+            } => {
                 write!(f, "the server did not answer the handshake ({method})")?;
-                if HIDES_STDERR.get() { Ok(()) } else { write_stderr(stderr_tail, f) }
+                if HIDES_STDERR.get() {
+                    Ok(())
+                } else {
+                    write_stderr(stderr_tail, f)
+                }
             }
             Self::NotSent(cause) => {
                 f.write_str("the request was never sent, since ")?;

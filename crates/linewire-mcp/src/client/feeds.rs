@@ -82,7 +82,11 @@ impl Feed {
         };
         match outcome {
             // A server with nothing to report need not know the method.
-            Err(Error::Rpc(error)) if promises_nothing && error.code() == RpcError::METHOD_NOT_FOUND => Ok(()),
+            Err(Error::Rpc(error))
+                if promises_nothing && error.code() == RpcError::METHOD_NOT_FOUND =>
+            {
+                Ok(())
+            }
             outcome => outcome,
         }
     }
@@ -90,7 +94,11 @@ impl Feed {
     fn subscribe(&self, runs: &Runs, run: u32) -> Result<(), Error> {
         for uri in &self.filter.uris {
             let params = json!({"uri": uri});
-            let send = |peer: &Peer| peer.request("resources/subscribe", &params).timeout(ACCEPT_TIMEOUT).send();
+            let send = |peer: &Peer| {
+                peer.request("resources/subscribe", &params)
+                    .timeout(ACCEPT_TIMEOUT)
+                    .send()
+            };
             runs.during(run, send)?.wait()?;
             lock(&self.state).accepted.uris.insert(uri.clone());
         }
@@ -98,13 +106,18 @@ impl Feed {
     }
 
     fn listen(self: &Arc<Self>, runs: &Runs, session: &Session) -> Result<(), Error> {
-        let draft = Draft::new("subscriptions/listen", |params| params.member("notifications", &self.filter));
+        let draft = Draft::new("subscriptions/listen", |params| {
+            params.member("notifications", &self.filter)
+        });
         let draft = draft.map_err(Error::unencodable)?;
         let canceller = runs.during(session.run, |peer| {
             let request = draft.request(peer, session.modern_meta.as_ref());
             let (feed, id) = (Arc::downgrade(self), request.id());
             self.update(|state| {
-                state.source = Source::Listen { id, is_acknowledged: false };
+                state.source = Source::Listen {
+                    id,
+                    is_acknowledged: false,
+                };
                 (state.answer, state.accepted) = (None, Filter::new());
             });
             let request = request.timeout(Duration::MAX).max_timeout(Duration::MAX);
@@ -129,7 +142,13 @@ impl Feed {
                 return;
             }
             match (std::mem::take(&mut state.source), error) {
-                (Source::Listen { is_acknowledged: false, .. }, error) => {
+                (
+                    Source::Listen {
+                        is_acknowledged: false,
+                        ..
+                    },
+                    error,
+                ) => {
                     let cause = "the server ended the subscription without acknowledging it";
                     state.answer = Some(Err(error.unwrap_or(Error::Protocol(cause.into()))));
                 }
@@ -145,7 +164,10 @@ impl Feed {
         let mut refused = Filter::new();
         self.update(|state| {
             refused = state.declared.without(&accepted);
-            state.source = Source::Listen { id, is_acknowledged: true };
+            state.source = Source::Listen {
+                id,
+                is_acknowledged: true,
+            };
             (state.answer, state.accepted) = (Some(Ok(())), accepted);
         });
         if refused != Filter::new() {
@@ -194,8 +216,7 @@ impl Feed {
             if state.ended.is_some() || state.unread.contains(&change) {
                 return;
             }
-            let is_huge =
-                matches!(&change, Change::ResourceUpdated(uri) if uri.len() > MAX_URI);
+            let is_huge = matches!(&change, Change::ResourceUpdated(uri) if uri.len() > MAX_URI);
             if state.unread.len() < MAX_UNREAD && !is_huge {
                 state.unread.push_back(change);
             } else {
@@ -241,7 +262,10 @@ impl Feeds {
     }
 
     pub fn add(&self, filter: Filter) -> Arc<Feed> {
-        let feed = Arc::new(Feed { filter, state: Mutex::default() });
+        let feed = Arc::new(Feed {
+            filter,
+            state: Mutex::default(),
+        });
         lock(&self.0).push(Arc::clone(&feed));
         feed
     }
@@ -258,7 +282,8 @@ impl Feeds {
         for uri in feed.accepted().uris {
             if !feeds.iter().any(|other| other.filter.uris.contains(&uri)) {
                 let _ = runs.during(session.run, |peer| {
-                    peer.request("resources/unsubscribe", &json!({"uri": uri})).on_reply(|_| {})
+                    peer.request("resources/unsubscribe", &json!({"uri": uri}))
+                        .on_reply(|_| {})
                 });
             }
         }
@@ -292,7 +317,11 @@ impl Feeds {
     pub fn detach_all(&self) {
         for feed in self.all() {
             feed.update(|state| {
-                if let Source::Listen { is_acknowledged: true, .. } = state.source {
+                if let Source::Listen {
+                    is_acknowledged: true,
+                    ..
+                } = state.source
+                {
                     state.detach();
                 }
             });

@@ -67,7 +67,9 @@ impl Client {
     pub fn server_capabilities(&self) -> Value {
         let session = self.session();
         let capabilities = session.agreement.capabilities.as_ref();
-        capabilities.and_then(|json| tree(json.raw())).unwrap_or_default()
+        capabilities
+            .and_then(|json| tree(json.raw()))
+            .unwrap_or_default()
     }
 
     /// What the server tells a model about its use.
@@ -96,7 +98,11 @@ impl Client {
         self.list("prompts/list", "prompts")
     }
 
-    fn list<T: FromJson + Send + 'static>(&self, method: &'static str, key: &'static str) -> CallBuilder<'_, Vec<T>> {
+    fn list<T: FromJson + Send + 'static>(
+        &self,
+        method: &'static str,
+        key: &'static str,
+    ) -> CallBuilder<'_, Vec<T>> {
         let reader = Reader::Pages(Box::new(List::new(key)));
         CallBuilder::new(&self.0, Draft::new(method, |_| Ok(())), reader)
     }
@@ -183,7 +189,9 @@ impl Client {
         let lifecycle = &self.0.lifecycle;
         lifecycle.runs.check_may_block()?;
         let cause = "only a server that this client launched can be restarted";
-        let process = self.process().ok_or_else(|| io::Error::new(io::ErrorKind::Unsupported, cause))?;
+        let process = self
+            .process()
+            .ok_or_else(|| io::Error::new(io::ErrorKind::Unsupported, cause))?;
         lifecycle.feeds.detach_all();
         lifecycle.runs.retire(|| process.restart());
         block_on(lifecycle.runs.ready(u32::MAX)).map(drop)
@@ -208,7 +216,10 @@ impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let session = self.0.lifecycle.runs.latest_session();
         f.debug_struct("Client")
-            .field("server", &session.as_ref().and_then(|s| s.agreement.server.as_ref()))
+            .field(
+                "server",
+                &session.as_ref().and_then(|s| s.agreement.server.as_ref()),
+            )
             .finish_non_exhaustive()
     }
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use linewire::{Canceller, Payload};
 
 use super::error::Error;
-use super::opening::{Agreement, DISCOVER, INITIALIZE, INITIALIZED, Probed, read_initialize, read_probe};
+use super::opening::{
+    Agreement, DISCOVER, INITIALIZE, INITIALIZED, Probed, read_initialize, read_probe,
+};
 use super::runs::{Runs, Session};
 use super::settings::Settings;
 use crate::lock;
@@ -123,8 +125,12 @@ impl Handshake<'_> {
     fn initialize(&self, offered: Revision) -> Result<Agreement, Error> {
         *lock(self.era) = Era::Legacy;
         let params = self.settings.introduction.initialize_params(offered);
-        let call = self.runs.during(self.run, |peer| peer.request(INITIALIZE, &params).cancel_silently().send())?;
-        let result = call.wait().map_err(|error| unanswered(INITIALIZE, error.into()))?;
+        let call = self.runs.during(self.run, |peer| {
+            peer.request(INITIALIZE, &params).cancel_silently().send()
+        })?;
+        let result = call
+            .wait()
+            .map_err(|error| unanswered(INITIALIZE, error.into()))?;
         let agreement = read_initialize(result, &self.settings.revisions)?;
         self.runs.during(self.run, |peer| {
             peer.set_dialect(agreement.revision.dialect());
@@ -137,7 +143,10 @@ impl Handshake<'_> {
 /// Turns a timeout into the error that names the handshake.
 fn unanswered(method: &'static str, error: Error) -> Error {
     match error {
-        Error::Timeout => Error::Handshake { method, stderr_tail: "".into() },
+        Error::Timeout => Error::Handshake {
+            method,
+            stderr_tail: "".into(),
+        },
         other => other,
     }
 }

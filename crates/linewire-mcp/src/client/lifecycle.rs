@@ -43,13 +43,19 @@ impl Lifecycle {
     }
 
     fn shake_hands(&self, run: u32, may_probe: bool, era: &Arc<Mutex<Era>>) {
-        let handshake = Handshake { settings: &self.settings, runs: &self.runs, run, era };
+        let handshake = Handshake {
+            settings: &self.settings,
+            runs: &self.runs,
+            run,
+            era,
+        };
         match handshake.perform(may_probe) {
             Ok(session) => {
                 self.feeds.renew(&self.runs, &session);
                 let _in_order = lock(&self.announcing);
                 if self.runs.open(session) {
-                    self.settings.announce(ServerEvent::Started { restarts: run });
+                    self.settings
+                        .announce(ServerEvent::Started { restarts: run });
                 }
             }
             // The loop learns of this too, and knows whether another run follows.
@@ -79,7 +85,8 @@ impl Lifecycle {
             return;
         }
         if let Some(exit) = exit.cloned() {
-            self.settings.announce(ServerEvent::Exited { exit, restart_in });
+            self.settings
+                .announce(ServerEvent::Exited { exit, restart_in });
         }
         if let Some(error) = cause.filter(|_| restart_in.is_none()) {
             self.feeds.end_all(&error);
@@ -97,7 +104,11 @@ pub(super) struct ClientHandler {
 
 impl ClientHandler {
     pub fn new(lifecycle: Arc<Lifecycle>, may_probe: bool) -> Self {
-        Self { lifecycle, may_probe, era: Arc::default() }
+        Self {
+            lifecycle,
+            may_probe,
+            era: Arc::default(),
+        }
     }
 
     fn start(&mut self, peer: &Peer) {
@@ -125,7 +136,9 @@ impl Handler for ClientHandler {
             _ if is_modern => {
                 let method = request.method();
                 request.ignore();
-                settings.report(format_args!("a modern server sent the request {method:.64}, which was not answered"));
+                settings.report(format_args!(
+                    "a modern server sent the request {method:.64}, which was not answered"
+                ));
             }
             _ if request.method() == "ping" => request.reply(&serde_json::Map::new()),
             Some(handler) => handler(request),
@@ -134,7 +147,9 @@ impl Handler for ClientHandler {
     }
 
     fn notification(&mut self, notification: Notification<'_>) {
-        let Lifecycle { settings, feeds, .. } = &*self.lifecycle;
+        let Lifecycle {
+            settings, feeds, ..
+        } = &*self.lifecycle;
         feeds.deliver(notification.method(), notification.params(), settings);
         if let Some(handler) = &settings.on_notification {
             handler(notification);
@@ -148,7 +163,9 @@ impl Handler for ClientHandler {
     fn event(&mut self, event: Event<'_>) {
         match event {
             Event::Started { peer, .. } => self.start(peer),
-            Event::Exited { exit, restart_in, .. } => self.lifecycle.end_run(Some(exit), restart_in),
+            Event::Exited {
+                exit, restart_in, ..
+            } => self.lifecycle.end_run(Some(exit), restart_in),
             Event::Closed { .. } => self.lifecycle.end_run(None, None),
             _ => {}
         }

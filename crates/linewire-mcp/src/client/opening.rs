@@ -116,7 +116,9 @@ pub fn read_probe(
 
 /// Only an error that a modern server alone would send rules out the fallback.
 fn read_refusal(error: RpcError, probed: Revision, allowed: &[Revision]) -> Result<Probed, Error> {
-    let supported = error.data().and_then(|data| list_of(data.as_raw(), "supported"));
+    let supported = error
+        .data()
+        .and_then(|data| list_of(data.as_raw(), "supported"));
     match (error.code(), supported) {
         (code::UNSUPPORTED_VERSION, Some(supported)) => {
             choose(supported, allowed, |revision| revision != probed).map(Probed::Offers)
@@ -130,14 +132,22 @@ fn read_refusal(error: RpcError, probed: Revision, allowed: &[Revision]) -> Resu
 
 /// Reads the result of `initialize`, which must name a legacy revision that is `allowed`.
 pub fn read_initialize(result: Payload, allowed: &[Revision]) -> Result<Agreement, Error> {
-    let named = result.as_raw().get("protocolVersion").map_err(Error::unreadable)?;
+    let named = result
+        .as_raw()
+        .get("protocolVersion")
+        .map_err(Error::unreadable)?;
     let revision = choose(named.into_iter(), allowed, |revision| !revision.is_modern())?;
     agree(revision, result)
 }
 
-fn list_of<'a>(object: Raw<'a>, key: &str) -> Option<impl Iterator<Item = Raw<'a>> + Clone + use<'a>> {
+fn list_of<'a>(
+    object: Raw<'a>,
+    key: &str,
+) -> Option<impl Iterator<Item = Raw<'a>> + Clone + use<'a>> {
     let list = object.get(key).ok()??;
-    list.text().starts_with('[').then(|| list.elements().flatten())
+    list.text()
+        .starts_with('[')
+        .then(|| list.elements().flatten())
 }
 
 fn choose<'a>(
@@ -149,7 +159,9 @@ fn choose<'a>(
     let is_common = |r: &Revision| is_eligible(*r) && names.clone().any(|name| name == r.name());
     ours.iter().copied().filter(is_common).max().ok_or_else(|| {
         let ours = Vec::from_iter(ours.iter().map(|revision| revision.name()));
-        let theirs = names.take(16).map(|name| String::from_iter(name.chars().take(32)));
+        let theirs = names
+            .take(16)
+            .map(|name| String::from_iter(name.chars().take(32)));
         let theirs = Vec::from_iter(theirs);
         Error::Protocol(format!(
             "no revision in common: the server has {theirs:?}, the client {ours:?}"
@@ -159,19 +171,24 @@ fn choose<'a>(
 
 fn agree(revision: Revision, result: Payload) -> Result<Agreement, Error> {
     let json = JsonText::checked(result).map_err(Error::unreadable)?;
-    let members = json.raw().get_many(["serverInfo", "capabilities", "instructions"]);
+    let members = json
+        .raw()
+        .get_many(["serverInfo", "capabilities", "instructions"]);
     let [server, capabilities, instructions] =
         (members.map_err(Error::unreadable)?).map(|member| member.filter(|raw| !raw.is_null()));
     let server = server.or_else(|| json.find(&["_meta", meta::SERVER_INFO]));
     let mut departures = Departures::default();
     let server = server.map(|info| Implementation::from_json(json.part(info), &mut departures));
     let capabilities = capabilities.filter(Raw::is_object);
-    let capabilities = capabilities.ok_or("it is no object").map(|raw| json.part(raw));
+    let capabilities = capabilities
+        .ok_or("it is no object")
+        .map(|raw| json.part(raw));
     Ok(Agreement {
         revision,
         server: departures.absent_if_unreadable("serverInfo", server),
         capabilities: departures.absent_if_unreadable("capabilities", Some(capabilities)),
-        instructions: departures.absent_if_unreadable("instructions", instructions.map(decode_lossy)),
+        instructions: departures
+            .absent_if_unreadable("instructions", instructions.map(decode_lossy)),
         departures,
     })
 }

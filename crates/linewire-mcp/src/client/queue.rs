@@ -52,14 +52,31 @@ impl Queue {
         places.next_key += 1;
         places.bytes += draft.size() + OVERHEAD;
         let key = places.next_key;
-        places.waiting.insert(key, Waiting { draft, deadline, waker: None });
-        Ticket { place: Place { queue: Arc::clone(self), key }, deadline, timer: None }
+        places.waiting.insert(
+            key,
+            Waiting {
+                draft,
+                deadline,
+                waker: None,
+            },
+        );
+        Ticket {
+            place: Place {
+                queue: Arc::clone(self),
+                key,
+            },
+            deadline,
+            timer: None,
+        }
     }
 
     /// Blocks while the queue is past its limit, but not past `deadline`.
     fn wait_for_room(&self, deadline: Option<Instant>) {
-        let timeout = deadline.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
-        let waited = (self.has_room).wait_timeout_while(lock(&self.places), timeout, |places| places.bytes > LIMIT);
+        let timeout = deadline.map_or(Duration::MAX, |at| {
+            at.saturating_duration_since(Instant::now())
+        });
+        let waited = (self.has_room)
+            .wait_timeout_while(lock(&self.places), timeout, |places| places.bytes > LIMIT);
         drop(waited.unwrap_or_else(PoisonError::into_inner));
     }
 
@@ -93,7 +110,10 @@ impl Place {
     /// Takes the request out of the queue, or cancels it if it has left.
     pub fn withdraw(&self) {
         let mut places = lock(&self.queue.places);
-        let (waiting, settled) = (places.waiting.remove(&self.key), places.settled.remove(&self.key));
+        let (waiting, settled) = (
+            places.waiting.remove(&self.key),
+            places.settled.remove(&self.key),
+        );
         if let Some(waiting) = &waiting {
             places.bytes -= waiting.draft.size() + OVERHEAD;
             self.queue.has_room.notify_all();
@@ -120,7 +140,9 @@ impl Ticket {
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Sent, Error>> {
         let is_overdue = self.deadline.is_some_and(|deadline| {
             let left = deadline.saturating_duration_since(Instant::now());
-            let timer = self.timer.get_or_insert_with(|| futures_timer::Delay::new(left));
+            let timer = self
+                .timer
+                .get_or_insert_with(|| futures_timer::Delay::new(left));
             left.is_zero() || std::pin::Pin::new(timer).poll(cx).is_ready()
         });
         let mut places = lock(&self.place.queue.places);
@@ -171,14 +193,21 @@ mod tests {
         drop(queue.settle_all(|_| Err(Error::CLOSED)));
         let mut overdue = push(&queue, Duration::ZERO);
         drop(queue.settle_all(|_| panic!("it was sent")));
-        assert!(matches!(block_on(poll_fn(|cx| failed.poll(cx))), Err(Error::Connection(_))));
-        assert!(matches!(block_on(poll_fn(|cx| overdue.poll(cx))), Err(Error::NotSent(_))));
+        assert!(matches!(
+            block_on(poll_fn(|cx| failed.poll(cx))),
+            Err(Error::Connection(_))
+        ));
+        assert!(matches!(
+            block_on(poll_fn(|cx| overdue.poll(cx))),
+            Err(Error::NotSent(_))
+        ));
     }
 
     #[test]
     fn a_sender_waits_while_the_queue_is_past_its_limit() {
         let queue: Arc<Queue> = Arc::default();
-        let mut tickets = Vec::from_iter((0..LIMIT / OVERHEAD).map(|_| push(&queue, Duration::MAX)));
+        let mut tickets =
+            Vec::from_iter((0..LIMIT / OVERHEAD).map(|_| push(&queue, Duration::MAX)));
         let (began, max_wait) = (Instant::now(), Duration::from_millis(30));
         push(&queue, max_wait).wait_for_room();
         assert!(began.elapsed() >= max_wait);

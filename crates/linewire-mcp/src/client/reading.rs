@@ -32,21 +32,33 @@ pub(super) fn typed<T: FromJson>(result: Payload, departures: &mut Departures) -
 /// Decodes a result into the caller's type, which may be that of an extension's result.
 pub(super) fn any<T: DeserializeOwned>(result: Payload, _: &mut Departures) -> Result<T, Error> {
     match require_complete(&result) {
-        Ok(()) | Err(Error::Extension { .. }) => decode_lossy(result.as_raw()).map_err(Error::unreadable),
+        Ok(()) | Err(Error::Extension { .. }) => {
+            decode_lossy(result.as_raw()).map_err(Error::unreadable)
+        }
         Err(error) => Err(error),
     }
 }
 
 /// Turns a result that is not complete into the error that its `resultType` stands for.
 fn require_complete(result: &Payload) -> Result<(), Error> {
-    let kind = result.as_raw().get("resultType").map_err(Error::unreadable)?;
-    match kind.filter(|kind| !kind.is_null()).as_ref().map(Raw::as_str) {
+    let kind = result
+        .as_raw()
+        .get("resultType")
+        .map_err(Error::unreadable)?;
+    match kind
+        .filter(|kind| !kind.is_null())
+        .as_ref()
+        .map(Raw::as_str)
+    {
         None => Ok(()),
         Some(Some(kind)) if kind == "complete" => Ok(()),
         Some(Some(kind)) => {
             let json = JsonText::checked(result.clone()).map_err(Error::unreadable)?;
             if kind != "input_required" {
-                return Err(Error::Extension { result_type: kind.to_string(), result: result.clone() });
+                return Err(Error::Extension {
+                    result_type: kind.to_string(),
+                    result: result.clone(),
+                });
             }
             let input = InputRequired::from_json(json, &mut Departures::default());
             Err(input.map_or_else(Error::unreadable, Error::InputRequired))
@@ -64,7 +76,12 @@ pub(super) enum Next<T> {
 
 /// Gathers the pages of one list.
 pub(super) trait Pages<T> {
-    fn add(&mut self, page: Payload, is_modern: bool, departures: &mut Departures) -> Result<Next<T>, Error>;
+    fn add(
+        &mut self,
+        page: Payload,
+        is_modern: bool,
+        departures: &mut Departures,
+    ) -> Result<Next<T>, Error>;
 
     /// Forgets the pages so far, and says whether there were any.
     fn start_over(&mut self) -> bool;
@@ -96,15 +113,25 @@ impl<E> List<E> {
 
 /// See <https://modelcontextprotocol.io/specification/2026-07-28/server/utilities/pagination>.
 impl<E: FromJson> Pages<Vec<E>> for List<E> {
-    fn add(&mut self, page: Payload, is_modern: bool, departures: &mut Departures) -> Result<Next<Vec<E>>, Error> {
+    fn add(
+        &mut self,
+        page: Payload,
+        is_modern: bool,
+        departures: &mut Departures,
+    ) -> Result<Next<Vec<E>>, Error> {
         require_complete(&page)?;
         self.bytes += page.text().len();
         let page = JsonText::checked(page).map_err(Error::unreadable)?;
-        let [list, cursor] = page.raw().get_many([self.key, "nextCursor"]).map_err(Error::unreadable)?;
+        let [list, cursor] = page
+            .raw()
+            .get_many([self.key, "nextCursor"])
+            .map_err(Error::unreadable)?;
         let mut cursor = cursor.filter(|cursor| !cursor.is_null());
         let mut is_new = true;
         if let Some(token) = cursor.map(|cursor| cursor.text()) {
-            is_new = self.pages.insert(self.hasher.hash_one(list.map(|list| list.text())));
+            is_new = self
+                .pages
+                .insert(self.hasher.hash_one(list.map(|list| list.text())));
             let ending = if token == r#""""# && !is_modern {
                 // Only 2026-07-28 says that an empty cursor leads on. Legacy servers whose language
                 // has no optional strings send one with their last page.
@@ -119,13 +146,16 @@ impl<E: FromJson> Pages<Vec<E>> for List<E> {
         }
         // A server that ignores a cursor sends its first page again.
         if is_new {
-            read_list(&page, (self.key, list), &mut self.entries, departures).map_err(Error::unreadable)?;
+            read_list(&page, (self.key, list), &mut self.entries, departures)
+                .map_err(Error::unreadable)?;
         }
         match cursor {
             None => Ok(Next::Done(std::mem::take(&mut self.entries))),
-            Some(_) if self.cursors.len() == MAX_PAGES || self.bytes > MAX_LIST_BYTES => Err(
-                Error::unreadable(format_args!("the list runs past {MAX_PAGES} pages or 64 MiB")),
-            ),
+            Some(_) if self.cursors.len() == MAX_PAGES || self.bytes > MAX_LIST_BYTES => {
+                Err(Error::unreadable(format_args!(
+                    "the list runs past {MAX_PAGES} pages or 64 MiB"
+                )))
+            }
             Some(cursor) => Ok(Next::Cursor(cursor.into())),
         }
     }

@@ -114,7 +114,9 @@ impl Runs {
         // `thread::current` costs two atomic operations, and every wait comes here.
         thread_local!(static CURRENT: ThreadId = thread::current().id());
         match self.attached.get() {
-            Some((_, id)) if CURRENT.with(|current| current == id) => Err(linewire::Error::WouldDeadlock.into()),
+            Some((_, id)) if CURRENT.with(|current| current == id) => {
+                Err(linewire::Error::WouldDeadlock.into())
+            }
             _ => Ok(()),
         }
     }
@@ -150,7 +152,9 @@ impl Runs {
     #[inline]
     pub fn send(&self, draft: &Draft) -> Result<Posted, Error> {
         let state = self.state();
-        let Some(peer) = self.peer() else { return Err(Error::CLOSED) };
+        let Some(peer) = self.peer() else {
+            return Err(Error::CLOSED);
+        };
         match (state.ready_session(), &state.phase) {
             (Some(session), _) => Ok(Posted::Sent(session.send(draft, peer))),
             (None, Phase::Ended) => Err(match state.failure() {
@@ -159,7 +163,9 @@ impl Runs {
             }),
             (None, _) => {
                 let max_wait = draft.time_left().unwrap_or_else(|| peer.max_timeout());
-                Ok(Posted::Queued(Box::new(self.queue.push(draft.clone(), max_wait))))
+                Ok(Posted::Queued(Box::new(
+                    self.queue.push(draft.clone(), max_wait),
+                )))
             }
         }
     }
@@ -174,7 +180,8 @@ impl Runs {
     /// Notes that a process has started, and returns the number of its run. It is called on the
     /// loop's thread.
     pub fn begin(&self, peer: &Peer) -> u32 {
-        self.attached.get_or_init(|| (peer.clone().nonblocking(), thread::current().id()));
+        self.attached
+            .get_or_init(|| (peer.clone().nonblocking(), thread::current().id()));
         self.update(|state, _| {
             if matches!(state.phase, Phase::Down) {
                 state.phase = Phase::Handshaking;
@@ -221,7 +228,9 @@ impl Runs {
         self.update(|state, wakers| {
             let cause = match &state.phase {
                 Phase::Ended => return None,
-                Phase::Stopping(Some(fault)) => fault.clone().with_stderr(error.stderr_tail().unwrap_or_default()),
+                Phase::Stopping(Some(fault)) => fault
+                    .clone()
+                    .with_stderr(error.stderr_tail().unwrap_or_default()),
                 _ => error,
             };
             (state.run, state.phase) = (state.run.saturating_add(1), Phase::Down);

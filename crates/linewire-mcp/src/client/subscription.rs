@@ -26,7 +26,10 @@ impl Subscription {
         let lifecycle = &owner.lifecycle;
         lifecycle.runs.check_may_block()?;
         let session = block_on(lifecycle.runs.ready(u32::MAX))?;
-        let subscription = Self { feed: lifecycle.feeds.add(filter), owner: Arc::clone(owner) };
+        let subscription = Self {
+            feed: lifecycle.feeds.add(filter),
+            owner: Arc::clone(owner),
+        };
         subscription.feed.establish(&lifecycle.runs, &session)?;
         Ok(subscription)
     }
@@ -77,4 +80,3 @@ impl fmt::Debug for Subscription {
             .finish_non_exhaustive()
     }
 }
-

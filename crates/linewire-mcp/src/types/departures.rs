@@ -15,8 +15,15 @@ impl Departures {
     }
 
     /// Takes an optional member that could not be read as absent.
-    pub fn absent_if_unreadable<T>(&mut self, key: &str, read: Option<Result<T, impl std::fmt::Display>>) -> Option<T> {
-        let note = |cause| self.tolerated.push(format!("`{key}` was read as absent: {cause}"));
+    pub fn absent_if_unreadable<T>(
+        &mut self,
+        key: &str,
+        read: Option<Result<T, impl std::fmt::Display>>,
+    ) -> Option<T> {
+        let note = |cause| {
+            self.tolerated
+                .push(format!("`{key}` was read as absent: {cause}"))
+        };
         read?.map_err(note).ok()
     }
 }

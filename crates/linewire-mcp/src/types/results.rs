@@ -389,8 +389,11 @@ impl Shaped for PromptResult {
 impl FromJson for Vec<ResourceContents> {
     fn from_json(json: JsonText, departures: &mut Departures) -> Result<Self, String> {
         let mut contents = Vec::new();
-        let [list, result_type] = json.raw().get_many(["contents", "resultType"]).map_err(describe)?;
- require_complete(result_type)?;
+        let [list, result_type] = json
+            .raw()
+            .get_many(["contents", "resultType"])
+            .map_err(describe)?;
+        require_complete(result_type)?;
         read_list(&json, ("contents", list), &mut contents, departures)?;
         Ok(contents)
     }

@@ -68,7 +68,8 @@ impl Filter {
         let takes_uris = declares("resources", "subscribe");
         Self {
             tools_list_changed: self.tools_list_changed && declares("tools", "listChanged"),
-            resources_list_changed: self.resources_list_changed && declares("resources", "listChanged"),
+            resources_list_changed: self.resources_list_changed
+                && declares("resources", "listChanged"),
             prompts_list_changed: self.prompts_list_changed && declares("prompts", "listChanged"),
             uris: self.uris.iter().filter(|_| takes_uris).cloned().collect(),
         }
@@ -81,8 +82,10 @@ impl Filter {
         let uris = uris.filter_map(|uri| Some(uri.as_str()?.to_string()));
         Self {
             tools_list_changed: self.tools_list_changed && is_true(theirs, "toolsListChanged"),
-            resources_list_changed: self.resources_list_changed && is_true(theirs, "resourcesListChanged"),
-            prompts_list_changed: self.prompts_list_changed && is_true(theirs, "promptsListChanged"),
+            resources_list_changed: self.resources_list_changed
+                && is_true(theirs, "resourcesListChanged"),
+            prompts_list_changed: self.prompts_list_changed
+                && is_true(theirs, "promptsListChanged"),
             uris: uris.filter(|uri| self.uris.contains(uri)).collect(),
         }
     }

@@ -10,12 +10,19 @@ use crate::script::{LEGACY, Scripted, builder};
 
 /// Runs `read` on a result that holds 4 MiB of `entry`, in place of the `@` of `template`. The
 /// line is in memory once already, so reading it may take three times its size.
-fn assert_memory_follows_the_line<T>(template: &str, entry: &str, read: impl FnOnce(&Client) -> T) -> (T, usize) {
+fn assert_memory_follows_the_line<T>(
+    template: &str,
+    entry: &str,
+    read: impl FnOnce(&Client) -> T,
+) -> (T, usize) {
     let count = (4 << 20) / (entry.len() + 1);
     let result = template.replace('@', &vec![entry; count].join(","));
     let (server, mut value) = (Scripted::answering(result.clone()), None);
     let used = allocation_counter::measure(|| value = Some(read(&server.client))).bytes_max;
-    assert!(used as usize <= 3 * result.len(), "{used} bytes for {template}");
+    assert!(
+        used as usize <= 3 * result.len(),
+        "{used} bytes for {template}"
+    );
     (value.unwrap(), count)
 }
 
@@ -25,21 +32,38 @@ fn tiny_entries_and_nested_values_take_a_bounded_multiple_of_their_line() {
     let list = |client: &Client| client.list_tools().wait().unwrap();
     let read = |client: &Client| client.read_resource("a:b").wait().unwrap();
 
-    let (result, count) = assert_memory_follows_the_line(r#"{"content":[@]}"#, r#"{"type":""}"#, call);
+    let (result, count) =
+        assert_memory_follows_the_line(r#"{"content":[@]}"#, r#"{"type":""}"#, call);
     assert_eq!(result.content().len(), count);
     let (tools, count) = assert_memory_follows_the_line(r#"{"tools":[@]}"#, r#"{"name":""}"#, list);
     assert_eq!(tools.len(), count);
-    let (contents, count) = assert_memory_follows_the_line(r#"{"contents":[@]}"#, r#"{"uri":""}"#, read);
+    let (contents, count) =
+        assert_memory_follows_the_line(r#"{"contents":[@]}"#, r#"{"uri":""}"#, read);
     assert_eq!(contents.len(), count);
-    let (tools, _) = assert_memory_follows_the_line(r#"{"tools":[{"name":"a","inputSchema":{"enum":[@]}}]}"#, "[0]", list);
+    let (tools, _) = assert_memory_follows_the_line(
+        r#"{"tools":[{"name":"a","inputSchema":{"enum":[@]}}]}"#,
+        "[0]",
+        list,
+    );
     assert_eq!(tools[0].name(), "a");
 
     let structured = |client: &Client| {
         let result = call(client);
-        (result.structured().is_some(), result.structured_json().unwrap().elements().count())
+        (
+            result.structured().is_some(),
+            result.structured_json().unwrap().elements().count(),
+        )
     };
-    let (seen, count) = assert_memory_follows_the_line(r#"{"content":[],"structuredContent":[@]}"#, r#"{"":0}"#, structured);
-    assert_eq!(seen, (false, count), "the tree is past its budget, and the text is there");
+    let (seen, count) = assert_memory_follows_the_line(
+        r#"{"content":[],"structuredContent":[@]}"#,
+        r#"{"":0}"#,
+        structured,
+    );
+    assert_eq!(
+        seen,
+        (false, count),
+        "the tree is past its budget, and the text is there"
+    );
 }
 
 /// Pipelines `count` calls of a tool that takes `time`, and checks each reply.
@@ -48,9 +72,15 @@ fn pipeline(count: usize, padding: usize, time: Duration) {
         std::thread::sleep(time);
         arguments["n"].to_string()
     });
-    let client = Client::builder("test", "1").connect_in_process(&server).unwrap();
+    let client = Client::builder("test", "1")
+        .connect_in_process(&server)
+        .unwrap();
     let padding = "x".repeat(padding);
-    let send = |n| client.call_tool("slow", &json!({"n": n, "padding": padding})).send();
+    let send = |n| {
+        client
+            .call_tool("slow", &json!({"n": n, "padding": padding}))
+            .send()
+    };
     for (n, call) in Vec::from_iter((0..count).map(send)).into_iter().enumerate() {
         assert_eq!(call.wait().unwrap().text(), n.to_string());
     }
@@ -72,15 +102,19 @@ fn the_clock_stops_while_a_legacy_server_waits_for_our_answer() {
     fn ask((): (), cx: Context) -> Result<&'static str, Failure> {
         match cx.input("roots") {
             Some(_) => Ok("answered"),
-            None => Err(InputRequired::new().with_request("roots", "roots/list", json!({})).into()),
+            None => Err(InputRequired::new()
+                .with_request("roots", "roots/list", json!({}))
+                .into()),
         }
     }
     let server = Server::new("s", "1").tool(Tool::new("ask", ""), ask);
     let (sender, questions) = mpsc::channel();
-    let builder = builder(LEGACY).capability("roots", json!({})).on_request(move |request| {
-        let sender = sender.clone();
-        request.defer(move |responder| sender.send(responder).unwrap());
-    });
+    let builder = builder(LEGACY)
+        .capability("roots", json!({}))
+        .on_request(move |request| {
+            let sender = sender.clone();
+            request.defer(move |responder| sender.send(responder).unwrap());
+        });
     let client = builder.connect_in_process(&server).unwrap();
     assert_eq!(client.revision(), Revision::V2025_11_25);
     let call = client.call_tool("ask", &()).timeout(TIMEOUT).send();

@@ -35,23 +35,36 @@ fn child() {
         "dies" => std::process::exit(3),
         "hangs" => serve(std::io::stdin(), std::io::stdout(), |_| String::new()),
         "listens" => Server::new("s", "1").serve_stdio().unwrap(),
-        _ => serve(std::io::stdin(), std::io::stdout(), |message| answer(message, run)),
+        _ => serve(std::io::stdin(), std::io::stdout(), |message| {
+            answer(message, run)
+        }),
     }
     std::process::exit(0);
 }
 
 fn answer(message: &Value, run: usize) -> String {
-    let text = |text: String| reply(message, json!({"content": [{"type": "text", "text": text}]}));
+    let text = |text: String| {
+        reply(
+            message,
+            json!({"content": [{"type": "text", "text": text}]}),
+        )
+    };
     let tool = |page: &str| json!([{"name": format!("{page}{run}")}]);
     let params = &message["params"];
-    greet(message, "{}").unwrap_or_else(|| match (message["method"].as_str(), params["name"].as_str()) {
-        (_, Some("crash")) => std::process::exit(4),
-        (_, Some("run")) => text(run.to_string()),
-        (_, Some("variables")) => text(Vec::from_iter(std::env::vars().map(|(name, _)| name)).join(" ")),
-        (Some("tools/list"), _) if params["cursor"].is_null() => reply(message, json!({"tools": tool("a"), "nextCursor": "b"})),
-        (Some("tools/list"), _) => reply(message, json!({"tools": tool("b")})),
-        _ if message.get("id").is_some() => unknown_method(message),
-        _ => String::new(),
+    greet(message, "{}").unwrap_or_else(|| {
+        match (message["method"].as_str(), params["name"].as_str()) {
+            (_, Some("crash")) => std::process::exit(4),
+            (_, Some("run")) => text(run.to_string()),
+            (_, Some("variables")) => {
+                text(Vec::from_iter(std::env::vars().map(|(name, _)| name)).join(" "))
+            }
+            (Some("tools/list"), _) if params["cursor"].is_null() => {
+                reply(message, json!({"tools": tool("a"), "nextCursor": "b"}))
+            }
+            (Some("tools/list"), _) => reply(message, json!({"tools": tool("b")})),
+            _ if message.get("id").is_some() => unknown_method(message),
+            _ => String::new(),
+        }
     })
 }
 
@@ -68,13 +81,22 @@ impl Plan {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args(["--exact", "restarts::child", "--ignored", "--nocapture"]);
         command.env(MANNERS, manners).env(RUNS, runs.path());
-        let policy = Restart::new(restarts).backoff(Duration::from_millis(5), Duration::from_millis(5));
+        let policy =
+            Restart::new(restarts).backoff(Duration::from_millis(5), Duration::from_millis(5));
         // Only a server that hangs is given a timeout that a loaded machine could come near.
-        let timeout = if manners.contains("hangs") { Duration::from_secs(3) } else { PATIENCE };
+        let timeout = if manners.contains("hangs") {
+            Duration::from_secs(3)
+        } else {
+            PATIENCE
+        };
         let (sender, events) = mpsc::channel();
         Self {
-            builder: builder(MODERN).on_diagnostic(|_| {}).on_event(move |event| drop(sender.send(event))),
-            launch: Launch::new(command).restart(policy).config(Config::new().timeout(timeout)),
+            builder: builder(MODERN)
+                .on_diagnostic(|_| {})
+                .on_event(move |event| drop(sender.send(event))),
+            launch: Launch::new(command)
+                .restart(policy)
+                .config(Config::new().timeout(timeout)),
             events,
             _runs: runs,
         }
@@ -88,9 +110,18 @@ impl Plan {
     fn events(&self, count: usize) -> Vec<String> {
         let next = |_| match self.events.recv_timeout(PATIENCE).unwrap() {
             ServerEvent::Started { restarts, .. } => format!("started {restarts}"),
-            ServerEvent::Exited { exit, restart_in, .. } => {
+            ServerEvent::Exited {
+                exit, restart_in, ..
+            } => {
                 let code = exit.status().unwrap().code().unwrap();
-                format!("exited {code}{}", if restart_in.is_some() { ", for now" } else { "" })
+                format!(
+                    "exited {code}{}",
+                    if restart_in.is_some() {
+                        ", for now"
+                    } else {
+                        ""
+                    }
+                )
             }
             ServerEvent::GaveUp { .. } => "gave up".into(),
             other => panic!("{other:?}"),
@@ -108,7 +139,16 @@ fn the_host_hears_of_each_start_and_exit_and_of_the_end() {
     let plan = Plan::new("sound", 1);
     let client = plan.launch();
     (0..2).for_each(|_| drop(call(&client, "crash").unwrap_err()));
-    assert_eq!(plan.events(5), ["started 0", "exited 4, for now", "started 1", "exited 4", "gave up"]);
+    assert_eq!(
+        plan.events(5),
+        [
+            "started 0",
+            "exited 4, for now",
+            "started 1",
+            "exited 4",
+            "gave up"
+        ]
+    );
 
     let plan = Plan::new("sound", 1);
     plan.launch().close();
@@ -127,13 +167,22 @@ fn a_restart_on_demand_needs_no_policy_and_keeps_subscriptions() {
             let before = client.process().unwrap().id();
             client.restart().unwrap();
             assert_ne!(client.process().unwrap().id(), before);
-            assert_eq!(changes.wait(PATIENCE).unwrap(), Change::Missed, "{manner} {run}");
+            assert_eq!(
+                changes.wait(PATIENCE).unwrap(),
+                Change::Missed,
+                "{manner} {run}"
+            );
         }
-        assert_eq!(plan.events(3), ["started 0", "exited 0, for now", "started 1"]);
+        assert_eq!(
+            plan.events(3),
+            ["started 0", "exited 0, for now", "started 1"]
+        );
         client.close();
         assert!(client.restart().is_err());
     }
-    let in_process = builder(MODERN).connect_in_process(&Server::new("s", "1")).unwrap();
+    let in_process = builder(MODERN)
+        .connect_in_process(&Server::new("s", "1"))
+        .unwrap();
     assert_contains(in_process.restart().unwrap_err(), "launched");
 }
 
@@ -144,7 +193,10 @@ fn a_list_comes_from_one_run_of_the_server() {
     let tools = client.list_tools().send();
     call(&client, "crash").unwrap_err();
     assert_eq!(call(&client, "run").unwrap(), "1");
-    assert_eq!(Vec::from_iter(tools.wait().unwrap().iter().map(Tool::name)), ["a1", "b1"]);
+    assert_eq!(
+        Vec::from_iter(tools.wait().unwrap().iter().map(Tool::name)),
+        ["a1", "b1"]
+    );
 }
 
 #[test]
@@ -152,17 +204,34 @@ fn a_restart_that_hangs_holds_no_call_past_its_limit_and_the_policy_goes_on() {
     let plan = Plan::new("sound hangs sound", 2);
     let client = plan.launch();
     call(&client, "crash").unwrap_err();
-    let patient = client.call_tool("run", &()).timeout(Duration::from_secs(2)).send();
+    let patient = client
+        .call_tool("run", &())
+        .timeout(Duration::from_secs(2))
+        .send();
 
     let (began, limit) = (Instant::now(), Duration::from_millis(50));
-    let error = client.call_tool("crash", &()).max_timeout(limit).wait().unwrap_err();
-    assert!(matches!(error, Error::NotSent(_)) && began.elapsed() >= limit, "{error}");
+    let error = client
+        .call_tool("crash", &())
+        .max_timeout(limit)
+        .wait()
+        .unwrap_err();
+    assert!(
+        matches!(error, Error::NotSent(_)) && began.elapsed() >= limit,
+        "{error}"
+    );
     let mut unwanted = client.call_tool("crash", &()).send();
     unwanted.canceller().cancel();
 
     assert_eq!(patient.wait().unwrap().text(), "2");
-    assert_eq!(call(&client, "run").unwrap(), "2", "neither of the other calls has left");
-    assert!(matches!(unwanted.wait(), Err(Error::Connection(linewire::Error::Cancelled))));
+    assert_eq!(
+        call(&client, "run").unwrap(),
+        "2",
+        "neither of the other calls has left"
+    );
+    assert!(matches!(
+        unwanted.wait(),
+        Err(Error::Connection(linewire::Error::Cancelled))
+    ));
 }
 
 #[test]
@@ -172,7 +241,10 @@ fn once_the_policy_gives_up_calls_say_that_they_were_never_sent() {
     call(&client, "crash").unwrap_err();
     for _ in 0..2 {
         let error = call(&client, "run").unwrap_err();
-        assert_contains(&error, "never sent, since the server did not answer the handshake");
+        assert_contains(
+            &error,
+            "never sent, since the server did not answer the handshake",
+        );
         assert!(!error.to_string().contains("s3cret"));
         assert_contains(error.stderr_tail().unwrap(), "s3cret");
     }
@@ -190,9 +262,19 @@ fn an_unanswered_handshake_shows_the_host_the_servers_stderr() {
 fn a_tool_that_calls_another_server_does_not_pass_on_its_stderr() {
     let plan = Plan::new("sound", 0);
     let upstream = plan.launch();
-    let gateway = Server::new("gateway", "1").tool(Tool::new("relay", ""), move |(), _| call(&upstream, "crash"));
-    let result = builder(MODERN).connect_in_process(&gateway).unwrap().call_tool("relay", &()).wait().unwrap();
-    assert!(result.is_error() && !result.text().contains("s3cret"), "{result:?}");
+    let gateway = Server::new("gateway", "1").tool(Tool::new("relay", ""), move |(), _| {
+        call(&upstream, "crash")
+    });
+    let result = builder(MODERN)
+        .connect_in_process(&gateway)
+        .unwrap()
+        .call_tool("relay", &())
+        .wait()
+        .unwrap();
+    assert!(
+        result.is_error() && !result.text().contains("s3cret"),
+        "{result:?}"
+    );
     assert_contains(result.text(), "the server ended");
 }
 
@@ -200,7 +282,10 @@ fn a_tool_that_calls_another_server_does_not_pass_on_its_stderr() {
 fn a_server_gets_few_variables_but_those_of_its_command() {
     // Cargo sets this for every test, so it stands for a secret of the host.
     let secret = "CARGO_MANIFEST_DIR";
-    assert!(std::env::var_os(secret).is_some(), "run this test through cargo");
+    assert!(
+        std::env::var_os(secret).is_some(),
+        "run this test through cargo"
+    );
     let plan = Plan::new("sound", 1);
     let client = plan.launch();
     for _ in 0..2 {
@@ -214,9 +299,18 @@ fn a_server_gets_few_variables_but_those_of_its_command() {
 #[test]
 fn among_many_servers_one_that_fails_costs_only_itself() {
     let plans = ["sound", "dies", "sound"].map(|manner| Plan::new(manner, 0));
-    let clients = Client::launch_all(plans.iter().map(|plan| (plan.builder.clone(), plan.launch.clone())));
+    let clients = Client::launch_all(
+        plans
+            .iter()
+            .map(|plan| (plan.builder.clone(), plan.launch.clone())),
+    );
     assert!(matches!(clients[..], [Ok(_), Err(Error::Exited(_)), Ok(_)]));
-    assert!(clients.iter().flatten().all(|client| call(client, "run").unwrap() == "0"));
+    assert!(
+        clients
+            .iter()
+            .flatten()
+            .all(|client| call(client, "run").unwrap() == "0")
+    );
     let exits = Client::close_all(clients.iter().flatten());
     let codes = exits.iter().map(|exit| exit.as_ref()?.status()?.code());
     assert_eq!(Vec::from_iter(codes), [Some(0); 2]);

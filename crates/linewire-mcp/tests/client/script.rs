@@ -14,12 +14,18 @@ pub const LEGACY: Revision = Revision::V2025_11_25;
 
 /// The line that answers `request` with the JSON text `result`.
 pub fn reply(request: &Value, result: impl std::fmt::Display) -> String {
-    format!("{{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n", request["id"])
+    format!(
+        "{{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n",
+        request["id"]
+    )
 }
 
 pub fn unknown_method(request: &Value) -> String {
     let error = json!({"code": -32601, "message": "Method not found"});
-    format!("{}\n", json!({"jsonrpc": "2.0", "id": request["id"], "error": error}))
+    format!(
+        "{}\n",
+        json!({"jsonrpc": "2.0", "id": request["id"], "error": error})
+    )
 }
 
 /// The answer to a message of the handshake, in either era.
@@ -30,20 +36,29 @@ pub fn greet(message: &Value, capabilities: &str) -> Option<String> {
         "notifications/initialized" => return Some(String::new()),
         _ => return None,
     };
-    Some(reply(message, format!(r#"{{{revisions},"capabilities":{capabilities}}}"#)))
+    Some(reply(
+        message,
+        format!(r#"{{{revisions},"capabilities":{capabilities}}}"#),
+    ))
 }
 
 pub fn serve(input: impl Read, mut output: impl Write, mut script: impl FnMut(&Value) -> String) {
     for line in BufReader::new(input).lines().map_while(Result::ok) {
         let lines = script(&serde_json::from_str(&line).unwrap());
-        if output.write_all(lines.as_bytes()).and_then(|()| output.flush()).is_err() {
+        if output
+            .write_all(lines.as_bytes())
+            .and_then(|()| output.flush())
+            .is_err()
+        {
             return;
         }
     }
 }
 
 pub fn builder(revision: Revision) -> ClientBuilder {
-    Client::builder("test", "1").revisions(&[revision]).probe_timeout(PATIENCE)
+    Client::builder("test", "1")
+        .revisions(&[revision])
+        .probe_timeout(PATIENCE)
 }
 
 pub struct Scripted {
@@ -53,13 +68,19 @@ pub struct Scripted {
 
 impl Scripted {
     /// `script` gets the handshake too.
-    pub fn connect(builder: ClientBuilder, script: impl FnMut(&Value) -> String + Send + 'static) -> Result<Self, Error> {
+    pub fn connect(
+        builder: ClientBuilder,
+        script: impl FnMut(&Value) -> String + Send + 'static,
+    ) -> Result<Self, Error> {
         let ((server_in, client_out), (client_in, server_out)) = (io::pipe()?, io::pipe()?);
         std::thread::spawn(move || serve(server_in, server_out, script));
         let (sender, diagnostics) = mpsc::channel();
         let builder = builder.on_diagnostic(move |report| drop(sender.send(report.to_string())));
         let client = builder.connect(Wire::from_blocking(client_in, client_out)?, Config::new())?;
-        Ok(Self { client, diagnostics })
+        Ok(Self {
+            client,
+            diagnostics,
+        })
     }
 
     pub fn declaring(
@@ -67,7 +88,8 @@ impl Scripted {
         capabilities: &'static str,
         mut script: impl FnMut(&Value) -> String + Send + 'static,
     ) -> Self {
-        let script = move |message: &Value| greet(message, capabilities).unwrap_or_else(|| script(message));
+        let script =
+            move |message: &Value| greet(message, capabilities).unwrap_or_else(|| script(message));
         Self::connect(builder(revision), script).unwrap()
     }
 

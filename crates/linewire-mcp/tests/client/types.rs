@@ -6,15 +6,25 @@ use serde_json::{Value, json};
 
 fn received(revision: Revision, result: ToolResult) -> Value {
     let server = Server::new("s", "1").tool(Tool::new("t", ""), move |(), _| result.clone());
-    let client = Client::builder("test", "1").revisions(&[revision]).connect_in_process(&server);
-    client.unwrap().request("tools/call", &json!({"name": "t"})).wait().unwrap()
+    let client = Client::builder("test", "1")
+        .revisions(&[revision])
+        .connect_in_process(&server);
+    client
+        .unwrap()
+        .request("tools/call", &json!({"name": "t"}))
+        .wait()
+        .unwrap()
 }
 
 #[test]
 fn a_block_that_an_older_client_lacks_keeps_its_annotations() {
     let annotations = json!({"audience": ["user"], "lastModified": "2025-01-01T00:00:00Z"});
-    let blocks = [Content::link(Resource::new("a:b", "b")), Content::audio(b"x", "audio/wav")];
-    let result = ToolResult::new(blocks.map(|block| block.with("annotations", annotations.clone())));
+    let blocks = [
+        Content::link(Resource::new("a:b", "b")),
+        Content::audio(b"x", "audio/wav"),
+    ];
+    let result =
+        ToolResult::new(blocks.map(|block| block.with("annotations", annotations.clone())));
     let resource = json!({"uri": "attachment:audio", "blob": "eA==", "mimeType": "audio/wav"});
     let annotations = json!({"audience": ["user"]});
     assert_eq!(
@@ -31,7 +41,10 @@ fn structured_content_that_a_client_cannot_take_goes_as_text() {
     let result = ToolResult::default().with_structured(json!([1]));
     let text = json!({"content": [{"type": "text", "text": "[1]"}]});
     assert_eq!(received(Revision::V2025_11_25, result.clone()), text);
-    assert_eq!(received(Revision::V2026_07_28, result)["structuredContent"], json!([1]));
+    assert_eq!(
+        received(Revision::V2026_07_28, result)["structuredContent"],
+        json!([1])
+    );
 }
 
 #[test]
@@ -44,11 +57,20 @@ fn a_result_that_is_passed_on_keeps_members_that_we_do_not_know() {
 
 #[test]
 fn values_are_equal_whatever_their_spelling() {
-    let tool: Tool = serde_json::from_str(r#"{ "annotations": {"readOnlyHint": true}, "description": "\u0064", "name": "n" }"#).unwrap();
+    let tool: Tool = serde_json::from_str(
+        r#"{ "annotations": {"readOnlyHint": true}, "description": "\u0064", "name": "n" }"#,
+    )
+    .unwrap();
     assert_eq!(tool, Tool::new("n", "d").with_hint(Hint::ReadOnly, true));
     assert_ne!(tool, Tool::new("n", "d"));
-    assert_eq!((tool.description(), tool.hint(Hint::ReadOnly)), (Some("d"), Some(true)));
-    assert_eq!(Content::deserialize(json!({"text": "a", "type": "text"})).unwrap(), Content::text("a"));
+    assert_eq!(
+        (tool.description(), tool.hint(Hint::ReadOnly)),
+        (Some("d"), Some(true))
+    );
+    assert_eq!(
+        Content::deserialize(json!({"text": "a", "type": "text"})).unwrap(),
+        Content::text("a")
+    );
 }
 
 #[test]
@@ -59,9 +81,16 @@ fn types_work_with_serializers_that_know_no_raw_json() {
         Tool(Tool),
     }
     let Buffered::Tool(tool) = serde_json::from_str(r#"{"name":"n"}"#).unwrap();
-    assert_eq!(serde_json::to_string_pretty(&tool).unwrap(), "{\n  \"name\": \"n\"\n}");
+    assert_eq!(
+        serde_json::to_string_pretty(&tool).unwrap(),
+        "{\n  \"name\": \"n\"\n}"
+    );
 
-    let cut: Tool = serde_json::from_str(r#"{"name":"n","x":["\ud83d",-1,1.50,null,true]}"#).unwrap();
+    let cut: Tool =
+        serde_json::from_str(r#"{"name":"n","x":["\ud83d",-1,1.50,null,true]}"#).unwrap();
     assert_eq!(json!(cut)["x"], json!(["\u{fffd}", -1, 1.5, null, true]));
-    assert!(ToolResult::deserialize(json!({"content": [{}]})).is_err(), "a block would be lost");
+    assert!(
+        ToolResult::deserialize(json!({"content": [{}]})).is_err(),
+        "a block would be lost"
+    );
 }

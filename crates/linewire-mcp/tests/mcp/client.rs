@@ -177,7 +177,8 @@ fn results_are_read_by_their_type() {
     );
     for invalid in [
         r#"{"resultType":1}"#,
-        r#"{"content":{}}"#, r#"{"content":[],"isError":"true"}"#,
+        r#"{"content":{}}"#,
+        r#"{"content":[],"isError":"true"}"#,
         "[]",
     ] {
         assert!(

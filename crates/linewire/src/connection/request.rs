@@ -177,6 +177,11 @@ impl<'a> Request<'a> {
         self.ended = true;
     }
 
+    /// Gives no answer at all, for a protocol in which this side must send none.
+    pub fn ignore(mut self) {
+        self.ended = true;
+    }
+
     /// Answers later: `start` gets a [`Responder`] to hand to a thread or a task.
     ///
     /// `start` runs on the loop: at once, or, at the [running limit](crate::Config::running_limit),

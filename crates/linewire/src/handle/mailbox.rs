@@ -49,6 +49,7 @@ impl Mail {
 pub(crate) struct Mailbox {
     pub(crate) encoder: Encoder,
     pub(crate) lossy_strings: bool,
+    pub(crate) max_timeout: std::time::Duration,
     output_limit: usize,
     backlog_limit: usize,
     next_call: AtomicU64,
@@ -85,6 +86,7 @@ impl Mailbox {
         Self {
             encoder: Encoder::new(config.kernel),
             lossy_strings: config.lossy_strings,
+            max_timeout: config.max_timeout,
             output_limit: config.output_limit.min(config.backlog_limit),
             backlog_limit: config.backlog_limit,
             next_call: AtomicU64::new(1),

@@ -131,6 +131,12 @@ impl Peer {
         poll_fn(|cx| self.mailbox.poll_room(cx)).await;
     }
 
+    /// The connection's [`max_timeout`](Config::max_timeout).
+    #[doc(hidden)]
+    pub fn max_timeout(&self) -> std::time::Duration {
+        self.mailbox.max_timeout
+    }
+
     /// Switches the dialect, in order with what this thread sends.
     pub fn set_dialect(&self, dialect: Dialect) {
         self.mailbox.post(Mail::Dialect(dialect));

@@ -49,6 +49,7 @@ mod handler;
 #[doc(hidden)]
 pub mod internal;
 mod log;
+mod memory;
 mod owned_id;
 mod payload;
 #[cfg(all(test, linewire_loom))]

@@ -4,7 +4,7 @@ use std::mem;
 
 use linewire_core::internal::UNESCAPE_SLACK;
 
-pub(super) use crate::reader::release;
+use crate::memory::release;
 
 /// Hands out the front of a buffer, piece by piece. No string grows when it is unescaped, so the
 /// payload's length is enough for all of them.

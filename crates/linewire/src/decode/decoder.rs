@@ -7,10 +7,11 @@ use linewire_core::Raw;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::arena::{self, Arena};
+use super::arena::Arena;
 use super::error::DecodeError;
 use super::reader::Reader;
 use super::repeats::SeenKeys;
+use crate::memory::release;
 
 /// The buffers for payloads of up to 256 KiB are kept when a decoder is trimmed.
 const KEPT: usize = 260 * 1024;
@@ -32,6 +33,7 @@ const KEPT: usize = 260 * 1024;
 /// | `1e39` for an `f32` | Refused |
 /// | A key given twice in a map or a `Value` | Refused |
 /// | An array for a struct | Refused, except for the whole payload (positional params) |
+/// | A lone surrogate in the name of an unknown field | Passed over with the field |
 /// | `{"Name":null}` for a unit variant | Refused: it is written `"Name"` |
 ///
 /// ```
@@ -107,7 +109,7 @@ impl Decoder {
     /// Frees the memory that payloads of more than 256 KiB needed.
     pub fn trim(&mut self) {
         if self.has_spare_memory() {
-            arena::release(&mut self.strings);
+            release(&mut self.strings);
             self.keys = SeenKeys::default();
         }
     }

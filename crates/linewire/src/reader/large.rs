@@ -3,6 +3,7 @@
 use std::io;
 use std::mem;
 
+use crate::memory::release;
 use bytes::Bytes;
 
 /// One allocation that is a `Vec` while a line arrives and `Bytes` once it is whole.
@@ -100,16 +101,4 @@ impl LargeLine {
         release(&mut self.filling);
         self.len = 0;
     }
-}
-
-/// Frees a large buffer so that its pages go back to the system.
-///
-/// When glibc frees a mapped block, it raises the size from which it maps blocks to that block's
-/// size, and from then on keeps as much on its heap. A block that was shrunk first has no such
-/// effect (`M_MMAP_THRESHOLD` in mallopt(3)).
-pub(crate) fn release(buffer: &mut Vec<u8>) {
-    let mut buffer = mem::take(buffer);
-    buffer.clear();
-    buffer.shrink_to(1);
-    std::hint::black_box(&buffer);
 }

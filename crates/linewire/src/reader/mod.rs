@@ -42,7 +42,6 @@ use linewire_core::{IdScanner, Kernel, Piece};
 
 pub use item::{Dropped, Item, Line, Refusal, Refused};
 use large::LargeLine;
-pub(crate) use large::release;
 use place::Place;
 use refusal::{RefusedLine, START_LEN, UNCOUNTED, counted_len, utf16_order};
 use ring::Ring;

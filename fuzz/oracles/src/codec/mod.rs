@@ -2,6 +2,7 @@
 
 mod decode;
 mod tree;
+mod typed;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -26,7 +27,11 @@ pub fn run(data: &[u8]) {
     let choices = &mut Choices::new(data);
     if choices.one_in(3) {
         let mut text = String::new();
-        generate::value(choices, 4, &mut text);
+        if choices.one_in(2) {
+            typed::write(choices, 2, &mut text);
+        } else {
+            generate::value(choices, 4, &mut text);
+        }
         let mut bytes = text.into_bytes();
         if choices.one_in(4) {
             generate::damage(choices, &mut bytes);

@@ -27,7 +27,6 @@ struct Inner {
 }
 
 #[test]
-#[ignore = "needs a decoder that refuses an array for a struct and 1e39 for an f32"]
 fn plain_types_need_only_their_decoding() {
     #[derive(Deserialize, JsonSchema)]
     struct Flat {
@@ -48,7 +47,6 @@ fn plain_types_need_only_their_decoding() {
 }
 
 #[test]
-#[ignore = "needs a decoder that refuses an array for a struct and 1e39 for an f32"]
 fn nested_and_recursive_structs_need_only_their_decoding() {
     #[derive(Deserialize, JsonSchema)]
     struct Tree {

@@ -62,7 +62,12 @@ impl Task for ContainerLen<'_> {
 ///
 /// # Errors
 /// If it is malformed, or nests deeper than `max_depth`, which is at most [`MAX_DEPTH`].
-pub fn checked_end(kernel: Kernel, bytes: &[u8], start: usize, max_depth: usize) -> Result<usize, JsonError> {
+pub fn checked_end(
+    kernel: Kernel,
+    bytes: &[u8],
+    start: usize,
+    max_depth: usize,
+) -> Result<usize, JsonError> {
     if !matches!(bytes.get(start), Some(b'{' | b'[')) {
         return Ok(Cursor::new(bytes, start).value(kernel)?.end);
     }

@@ -5,9 +5,9 @@ use core::hash::{Hash, Hasher};
 
 use serde::{Serialize, Serializer};
 
-use crate::verbatim::OneLine;
 use crate::number::Decimal;
 use crate::string::CodePoints;
+use crate::verbatim::OneLine;
 use crate::{JsonStr, Kernel, Raw};
 
 /// A request's id: a JSON string or number. Ids compare and hash by their exact value, and are

@@ -48,7 +48,9 @@ impl<'a> Numeral<'a> {
         let (whole_end, mut exponent) = (at, 0);
         if bytes.get(at) == Some(&b'.') {
             (digits, at) = append_digits(digits, bytes, at + 1)?;
-            exponent = -i32::try_from(at - whole_end - 1).ok().filter(|count| (1..1000).contains(count))?;
+            exponent = -i32::try_from(at - whole_end - 1)
+                .ok()
+                .filter(|count| (1..1000).contains(count))?;
         }
         if matches!(bytes.get(at), Some(b'e' | b'E')) {
             let sign = *bytes.get(at + 1)?;
@@ -56,7 +58,11 @@ impl<'a> Numeral<'a> {
             digit_at(bytes, at)?;
             let power;
             (power, at) = append_digits(0, bytes, at).filter(|&(power, _)| power < 1000)?;
-            exponent += if sign == b'-' { -(power as i32) } else { power as i32 };
+            exponent += if sign == b'-' {
+                -(power as i32)
+            } else {
+                power as i32
+            };
         }
         Some(Self {
             text: bytes.get(..at)?,
@@ -104,7 +110,12 @@ impl<'a> Numeral<'a> {
             return Decimal::new(ascii(self.text)).to_integer();
         }
         let magnitude = i128::from(self.digits);
-        T::try_from(if self.is_negative { -magnitude } else { magnitude }).ok()
+        T::try_from(if self.is_negative {
+            -magnitude
+        } else {
+            magnitude
+        })
+        .ok()
     }
 
     /// The nearest `f64`, unless the number is too large for one.
@@ -112,7 +123,10 @@ impl<'a> Numeral<'a> {
     pub fn to_f64(self) -> Option<f64> {
         match self.float_bits::<52, 11>() {
             Some(bits) => Some(f64::from_bits(bits)),
-            None => ascii(self.text).parse().ok().filter(|value: &f64| value.is_finite()),
+            None => ascii(self.text)
+                .parse()
+                .ok()
+                .filter(|value: &f64| value.is_finite()),
         }
     }
 
@@ -121,7 +135,10 @@ impl<'a> Numeral<'a> {
     pub fn to_f32(self) -> Option<f32> {
         match self.float_bits::<23, 8>() {
             Some(bits) => Some(f32::from_bits(bits as u32)),
-            None => ascii(self.text).parse().ok().filter(|value: &f32| value.is_finite()),
+            None => ascii(self.text)
+                .parse()
+                .ok()
+                .filter(|value: &f32| value.is_finite()),
         }
     }
 
@@ -180,9 +197,14 @@ fn append_digits(mut value: u64, bytes: &[u8], mut at: usize) -> Option<(u64, us
             let count = others.trailing_zeros() as usize / 8;
             // The shift pushes out what follows the digits, and brings in leading zeros.
             let last = eight_digits(word << (63 - 8 * count) << 1);
-            return Some((value.checked_mul(POWERS_OF_TEN[count])?.checked_add(last)?, at + count));
+            return Some((
+                value.checked_mul(POWERS_OF_TEN[count])?.checked_add(last)?,
+                at + count,
+            ));
         }
-        value = value.checked_mul(100_000_000)?.checked_add(eight_digits(word))?;
+        value = value
+            .checked_mul(100_000_000)?
+            .checked_add(eight_digits(word))?;
         at += 8;
     }
     while let Some(digit) = digit_at(bytes, at) {
@@ -238,10 +260,22 @@ mod tests {
             let numeral = Numeral::read(json.as_bytes(), 0).unwrap();
             assert_eq!(numeral.text(), text);
             let wide = text.parse().ok().filter(|value: &f64| value.is_finite());
-            assert_eq!(numeral.to_f64().map(f64::to_bits), wide.map(f64::to_bits), "{text}");
+            assert_eq!(
+                numeral.to_f64().map(f64::to_bits),
+                wide.map(f64::to_bits),
+                "{text}"
+            );
             let narrow = text.parse().ok().filter(|value: &f32| value.is_finite());
-            assert_eq!(numeral.to_f32().map(f32::to_bits), narrow.map(f32::to_bits), "{text}");
-            assert_eq!(numeral.to_integer::<i128>(), Decimal::new(text).to_integer(), "{text}");
+            assert_eq!(
+                numeral.to_f32().map(f32::to_bits),
+                narrow.map(f32::to_bits),
+                "{text}"
+            );
+            assert_eq!(
+                numeral.to_integer::<i128>(),
+                Decimal::new(text).to_integer(),
+                "{text}"
+            );
         }
     }
 
@@ -261,9 +295,23 @@ mod tests {
             }
         }
         for text in [
-            "0", "-0", "-0.0", "0e999", "1e1000", "1e-1000", "5e-324", "1e-45", "1.1754943e-38",
-            "3.4028235e38", "3.4028236e38", "1.7976931348623157e308", "1.7976931348623159e308",
-            "18446744073709551615", "18446744073709551616", "0.99999999999999999", "1E+0",
+            "0",
+            "-0",
+            "-0.0",
+            "0e999",
+            "1e1000",
+            "1e-1000",
+            "5e-324",
+            "1e-45",
+            "1.1754943e-38",
+            "3.4028235e38",
+            "3.4028236e38",
+            "1.7976931348623157e308",
+            "1.7976931348623159e308",
+            "18446744073709551615",
+            "18446744073709551616",
+            "0.99999999999999999",
+            "1E+0",
         ] {
             assert_as_std(text);
         }
@@ -273,9 +321,13 @@ mod tests {
     fn a_number_ends_where_the_grammar_says() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..50_000 {
-            let bytes: [u8; 14] = core::array::from_fn(|_| b"0011999--+..eE,/:\xB5"[random.usize(..18)]);
+            let bytes: [u8; 14] =
+                core::array::from_fn(|_| b"0011999--+..eE,/:\xB5"[random.usize(..18)]);
             let bytes = &bytes[..random.usize(..=14)];
-            assert_eq!(Numeral::read(bytes, 0).map(Numeral::width), syntax::number_end(bytes, 0));
+            assert_eq!(
+                Numeral::read(bytes, 0).map(Numeral::width),
+                syntax::number_end(bytes, 0)
+            );
         }
     }
 }

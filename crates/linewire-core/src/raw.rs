@@ -5,10 +5,10 @@ use core::fmt;
 use serde::ser::{Error as _, Serialize, Serializer};
 
 use crate::cursor::{self, Cursor};
-use crate::verbatim::Verbatim;
 use crate::members::{self, Elements, Key, Members};
 use crate::numeral::Numeral;
 use crate::syntax::{self, JsonError};
+use crate::verbatim::Verbatim;
 use crate::{Id, JsonStr, Kernel};
 
 /// What has been checked of a value, so that nothing is checked twice.

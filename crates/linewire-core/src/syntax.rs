@@ -181,7 +181,9 @@ pub(crate) fn short_escape(letter: u8) -> Option<u8> {
 #[inline(always)]
 fn code_unit(bytes: &[u8]) -> Option<u32> {
     let digits: &[u8; 4] = bytes.strip_prefix(b"\\u")?.first_chunk()?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
+    digits.iter().try_fold(0, |unit, &digit| {
+        Some(unit << 4 | char::from(digit).to_digit(16)?)
+    })
 }
 
 /// The code point that the escape at the front of `bytes` stands for, and the escape's length.
@@ -206,7 +208,11 @@ pub fn read_escape(bytes: &[u8]) -> Option<(u32, usize)> {
 #[inline(always)]
 pub(crate) fn escape_end(bytes: &[u8], at: usize) -> Option<usize> {
     match *bytes.get(at)? {
-        b'u' => bytes.get(at + 1..at + 5)?.iter().all(u8::is_ascii_hexdigit).then_some(at + 5),
+        b'u' => bytes
+            .get(at + 1..at + 5)?
+            .iter()
+            .all(u8::is_ascii_hexdigit)
+            .then_some(at + 5),
         letter => short_escape(letter).map(|_| at + 1),
     }
 }

@@ -65,9 +65,7 @@ impl<S: Storage> Framer for Joined<S> {
             spare[..read.len()].copy_from_slice(read);
             self.splitter.commit(read.len());
             while let Some(piece) = self.splitter.next_piece() {
-                let (Piece::Line(part) | Piece::Partial(part)) = piece else {
-                    unreachable!("this release has no other piece")
-                };
+                let (Piece::Line(part) | Piece::Partial(part)) = piece;
                 self.line.extend_from_slice(part);
                 match piece {
                     Piece::Line(_) => frames.push(self.end_line()),

@@ -34,7 +34,12 @@ impl<S: Sink> Output<'_, S> {
     }
 
     #[inline(always)]
-    pub(super) fn write_between(&mut self, before: &[u8], bytes: &[u8], after: &[u8]) -> Result<(), Full> {
+    pub(super) fn write_between(
+        &mut self,
+        before: &[u8],
+        bytes: &[u8],
+        after: &[u8],
+    ) -> Result<(), Full> {
         let len = before.len() + bytes.len() + after.len();
         let room = self.sink.spare(len).get_mut(..len).ok_or(Full)?;
         let (front, room) = room.split_at_mut(before.len());
@@ -81,7 +86,9 @@ impl<S: Sink> Output<'_, S> {
 
     fn escaped(self, mut text: &[u8]) -> Result<(), Full> {
         while !text.is_empty() {
-            let room = self.sink.spare((text.len() + escape::BLOCK_ROOM).min(MOST_WANTED));
+            let room = self
+                .sink
+                .spare((text.len() + escape::BLOCK_ROOM).min(MOST_WANTED));
             let (read, written) = escape::escape(self.kernel, text, room);
             if read == 0 {
                 return Err(Full);
@@ -118,7 +125,10 @@ impl<S: Sink> Output<'_, S> {
     }
 
     /// Writes what `value` displays, as a string.
-    pub(super) fn display(&mut self, value: &(impl fmt::Display + ?Sized)) -> Result<(), EncodeError> {
+    pub(super) fn display(
+        &mut self,
+        value: &(impl fmt::Display + ?Sized),
+    ) -> Result<(), EncodeError> {
         self.write(b"\"")?;
         let mut escaper = Escaper {
             out: self.reborrow(),
@@ -161,9 +171,12 @@ struct Escaper<'a, S> {
 
 impl<S: Sink> fmt::Write for Escaper<'_, S> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.out.reborrow().escaped(text.as_bytes()).map_err(|full| {
-            self.outcome = Err(full);
-            fmt::Error
-        })
+        self.out
+            .reborrow()
+            .escaped(text.as_bytes())
+            .map_err(|full| {
+                self.outcome = Err(full);
+                fmt::Error
+            })
     }
 }

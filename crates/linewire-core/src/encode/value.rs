@@ -14,7 +14,10 @@ pub(super) fn write_value(
     out: &mut Output<'_, impl Sink>,
     value: &(impl Serialize + ?Sized),
 ) -> Result<Shape, EncodeError> {
-    value.serialize(ValueWriter { out: out.reborrow(), mode: Ordinary })
+    value.serialize(ValueWriter {
+        out: out.reborrow(),
+        mode: Ordinary,
+    })
 }
 
 /// What was written. A `Serialize` impl can get one only by writing a whole value.
@@ -69,7 +72,10 @@ struct ValueWriter<'a, S, M> {
 impl<'a, S: Sink, M: Copy + Into<Mode>> ValueWriter<'a, S, M> {
     /// Writes a number or a boolean, in quotes if it is a key.
     #[inline(always)]
-    fn scalar(mut self, write: impl FnOnce(Output<'_, S>) -> Result<(), Full>) -> Result<Shape, EncodeError> {
+    fn scalar(
+        mut self,
+        write: impl FnOnce(Output<'_, S>) -> Result<(), Full>,
+    ) -> Result<Shape, EncodeError> {
         if self.mode.into() == Mode::Key {
             self.out.write(b"\"")?;
         }
@@ -155,7 +161,13 @@ impl<'a, S: Sink, M: Copy + Into<Mode>> Serializer for ValueWriter<'a, S, M> {
 
     #[inline]
     fn serialize_bool(self, value: bool) -> Result<Shape, EncodeError> {
-        self.scalar(|mut out| if value { out.write(b"true") } else { out.write(b"false") })
+        self.scalar(|mut out| {
+            if value {
+                out.write(b"true")
+            } else {
+                out.write(b"false")
+            }
+        })
     }
 
     fn serialize_char(self, value: char) -> Result<Shape, EncodeError> {
@@ -228,7 +240,10 @@ impl<'a, S: Sink, M: Copy + Into<Mode>> Serializer for ValueWriter<'a, S, M> {
     ) -> Result<Shape, EncodeError> {
         if name == verbatim::ONE_LINE {
             self.refuse_as_key()?;
-            return value.serialize(ValueWriter { out: self.out, mode: Mode::OneLineWrapper });
+            return value.serialize(ValueWriter {
+                out: self.out,
+                mode: Mode::OneLineWrapper,
+            });
         }
         value.serialize(self)
     }
@@ -445,7 +460,10 @@ impl<S: Sink> ser::SerializeMap for Compound<'_, S> {
         if self.begin()? {
             self.out.write(b",")?;
         }
-        key.serialize(ValueWriter { out: self.out.reborrow(), mode: Mode::Key })?;
+        key.serialize(ValueWriter {
+            out: self.out.reborrow(),
+            mode: Mode::Key,
+        })?;
         self.out.write(b":")?;
         self.state = State::AfterKey;
         Ok(())
@@ -488,7 +506,13 @@ fn in_entry(error: EncodeError, key: &(impl Serialize + ?Sized)) -> EncodeError 
         sink: &mut sink,
         kernel: Kernel::portable(),
     };
-    let name = match (key.serialize(ValueWriter { out, mode: Mode::Key }), sink.written()) {
+    let name = match (
+        key.serialize(ValueWriter {
+            out,
+            mode: Mode::Key,
+        }),
+        sink.written(),
+    ) {
         (Ok(_), [b'"', name @ .., b'"']) => core::str::from_utf8(name).ok(),
         _ => None,
     };

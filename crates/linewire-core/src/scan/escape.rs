@@ -60,11 +60,17 @@ fn copy_tiny(text: &[u8], room: &mut [u8]) -> [u8; 16] {
     } else if let (Some(front), Some(back)) = (text.first_chunk(), text.last_chunk()) {
         room[..4].copy_from_slice(front);
         room[len - 4..len].copy_from_slice(back);
-        (u64::from(u32::from_le_bytes(*front)) | u64::from(u32::from_le_bytes(*back)) << 32, spaces)
+        (
+            u64::from(u32::from_le_bytes(*front)) | u64::from(u32::from_le_bytes(*back)) << 32,
+            spaces,
+        )
     } else if len > 0 {
         let (a, b, c) = (text[0], text[len / 2], text[len - 1]);
         (room[0], room[len / 2], room[len - 1]) = (a, b, c);
-        (u64::from(a) | u64::from(b) << 8 | u64::from(c) << 16 | spaces << 24, spaces)
+        (
+            u64::from(a) | u64::from(b) << 8 | u64::from(c) << 16 | spaces << 24,
+            spaces,
+        )
     } else {
         (spaces, spaces)
     };
@@ -201,7 +207,12 @@ static INSERTIONS: [[u8; 16]; 256] = {
 /// written   {\"a\":1}\n
 /// ```
 #[inline(always)]
-fn insert_backslashes<S: Simd>(simd: S, block: S::Block, special: u64, room: &mut [u8; BLOCK_ROOM]) {
+fn insert_backslashes<S: Simd>(
+    simd: S,
+    block: S::Block,
+    special: u64,
+    room: &mut [u8; BLOCK_ROOM],
+) {
     let mut bytes = [0; BLOCK];
     simd.store(block, &mut bytes);
     let mut at = 0;
@@ -215,14 +226,22 @@ fn insert_backslashes<S: Simd>(simd: S, block: S::Block, special: u64, room: &mu
 /// Writes the first block of `text`, and follows each escape with a fresh copy of the text after
 /// it. Returns how many bytes the escapes added.
 #[inline(always)]
-fn escape_singly<S: Simd>(simd: S, text: &[u8], special: u64, room: &mut [u8; BLOCK_ROOM]) -> usize {
+fn escape_singly<S: Simd>(
+    simd: S,
+    text: &[u8],
+    special: u64,
+    room: &mut [u8; BLOCK_ROOM],
+) -> usize {
     simd.store_front(simd.load_front(text), room);
     let mut growth = 0;
     for at in Positions(special) {
         let escape = &ESCAPES[usize::from(text[at] & 0x7F)];
         room[at + growth..][..8].copy_from_slice(escape);
         growth += usize::from(escape[7]) - 1;
-        simd.store_front(simd.load_front(&text[at + 1..]), &mut room[at + 1 + growth..]);
+        simd.store_front(
+            simd.load_front(&text[at + 1..]),
+            &mut room[at + 1 + growth..],
+        );
     }
     growth
 }

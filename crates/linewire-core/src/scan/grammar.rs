@@ -4,9 +4,9 @@
 //! tokens of a kind in a block. Only brackets, literals and unusual numbers are visited singly.
 
 use super::mask::{Escapes, Positions, through_first};
+use super::stride;
 use super::string::escapes_are_valid;
 use super::utf8::Watch;
-use super::stride;
 use crate::simd::{BLOCK, Simd};
 use crate::syntax;
 

@@ -1,8 +1,8 @@
 //! Skips a value by counting brackets outside strings, and checks nothing else.
 
 use super::mask::{Escapes, Positions};
-use super::utf8::Watch;
 use super::stride;
+use super::utf8::Watch;
 use crate::simd::{BLOCK, Kernel, Simd, Task};
 
 /// Where a skip stands, so that it can go on in the next piece of input.

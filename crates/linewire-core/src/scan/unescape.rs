@@ -152,7 +152,10 @@ fn step<S: Simd>(
                 progress.has_lone_surrogate |= character.is_none();
                 let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
                 let len = character.encode_utf8(&mut room[to..]).len();
-                simd.store_front(simd.load_front(&window[at + width..]), &mut room[to + len..]);
+                simd.store_front(
+                    simd.load_front(&window[at + width..]),
+                    &mut room[to + len..],
+                );
                 special &= u64::MAX << width << at;
                 (width, len)
             }

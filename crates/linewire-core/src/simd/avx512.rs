@@ -5,8 +5,8 @@
 use core::arch::x86_64::*;
 use core::mem::transmute;
 
-use super::utf8_pairs::{self, Shuffle};
 use super::block::{BLOCK, Simd, Task, padded, stays_in_page};
+use super::utf8_pairs::{self, Shuffle};
 
 /// Proof that the CPU has the features that [`Avx512::detect`] asks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

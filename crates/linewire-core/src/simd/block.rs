@@ -130,4 +130,3 @@ pub(super) fn stays_in_page(bytes: &[u8]) -> bool {
     const SMALLEST_PAGE: usize = 4096;
     !bytes.is_empty() && bytes.as_ptr().addr() % SMALLEST_PAGE <= SMALLEST_PAGE - BLOCK
 }
-

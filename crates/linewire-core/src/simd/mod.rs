@@ -10,13 +10,13 @@ mod avx2;
 mod avx512;
 mod block;
 mod kernel;
+pub(crate) mod narrow;
 #[cfg(all(
     target_arch = "aarch64",
     target_feature = "neon",
     target_endian = "little"
 ))]
 mod neon;
-pub(crate) mod narrow;
 mod portable;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod sse2;

@@ -46,7 +46,8 @@ mod tests {
 
     #[test]
     fn every_byte_is_classified_in_every_place() {
-        for (byte, filler) in (0..=255).flat_map(|byte| [(byte, b' '), (byte, b'#'), (byte, 0xFF)]) {
+        for (byte, filler) in (0..=255).flat_map(|byte| [(byte, b' '), (byte, b'#'), (byte, 0xFF)])
+        {
             for at in 0..16 {
                 let mut bytes = [filler; 16];
                 bytes[at] = byte;

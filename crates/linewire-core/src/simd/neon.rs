@@ -6,8 +6,8 @@ use core::arch::aarch64::*;
 use core::array::from_fn;
 use core::mem::transmute;
 
-use super::utf8_pairs::{self, Shuffle};
 use super::block::{BLOCK, Simd};
+use super::utf8_pairs::{self, Shuffle};
 
 #[derive(Clone, Copy)]
 pub(super) struct Neon;

@@ -4,8 +4,8 @@ use linewire_core::{Batch, Cause, Frame, Id, Intent, Invalid, JsonStr, Message, 
 
 use super::batch::BatchKey;
 use super::request::Params;
-use super::scratch::Scratch;
 use super::session::{Role, Session};
+use crate::decode::Scratch;
 use crate::diagnostic::Place;
 use crate::handler::shield;
 use crate::reader::{Item, Line, Refusal};

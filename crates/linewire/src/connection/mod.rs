@@ -8,7 +8,6 @@ pub(crate) mod output;
 mod pending;
 mod phase;
 pub(crate) mod request;
-mod scratch;
 mod served;
 mod serving;
 mod session;
@@ -22,9 +21,8 @@ use std::time::Instant;
 
 use self::dispatch::Dispatcher;
 use self::phase::Phase;
-use self::scratch::Scratch;
 use self::session::{Role, Session};
-use crate::decode::MODEST_INPUT;
+use crate::decode::Scratch;
 use crate::handle::OnLoop;
 use crate::handler::shield;
 use crate::reader::{Item, LineReader};
@@ -32,6 +30,8 @@ use crate::{Config, Error, Event, Handler, Peer};
 
 /// `process` stops once it has added this much output, so that replies start to leave.
 const WRITE_BATCH: usize = 64 * 1024;
+/// Memory for lines up to this length is not worth giving back.
+const MODEST_INPUT: usize = 32 * 1024;
 
 /// One end of a JSON-RPC connection, with no I/O and no clock of its own.
 ///
@@ -68,7 +68,6 @@ const WRITE_BATCH: usize = 64 * 1024;
 /// ```
 pub struct Connection {
     reader: LineReader,
-    scratch: Scratch,
     session: Session,
     input: Input,
     /// The reader may hold items that have not been dispatched.
@@ -110,7 +109,6 @@ impl Connection {
     fn new(role: Role, config: Config) -> Self {
         Self {
             reader: new_reader(&config),
-            scratch: Scratch::default(),
             session: Session::new(role, config),
             input: Input::Open,
             has_lines: false,
@@ -252,6 +250,7 @@ impl Connection {
         let enough = self.session.output.len() + WRITE_BATCH;
         let modest = self.session.config.ring_size.min(MODEST_INPUT);
         let mut saw_large_line = false;
+        let mut scratch = Scratch::of_thread();
         while self.has_lines && self.takes_lines() && self.session.output.len() < enough {
             let Some(item) = self.reader.next_item() else {
                 self.has_lines = false;
@@ -260,7 +259,7 @@ impl Connection {
             saw_large_line |= matches!(&item, Item::Line(line) if line.bytes().len() > modest);
             Dispatcher {
                 session: &mut self.session,
-                scratch: &mut self.scratch,
+                scratch: &mut scratch,
                 handler,
             }
             .item(item);

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::BatchKey;
 use super::output::Output;
-use super::scratch::Scratch;
 use super::session::Session;
+use crate::decode::Scratch;
 use crate::{Config, DecodeError, Dialect, Error, Peer, Responder, RpcError};
 
 /// A message's params, with the scratch that a decoded value may borrow.

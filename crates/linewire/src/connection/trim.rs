@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Connection;
 use super::session::Role;
+use crate::decode::Scratch;
 
 /// Large buffers are given back when they have not been needed for this long.
 const TRIM_DELAY: Duration = Duration::from_secs(1);
@@ -15,14 +16,14 @@ impl Connection {
         if saw_large_line || output.is_large() {
             self.trim_at = now.checked_add(TRIM_DELAY);
         } else if self.trim_at.is_none() {
-            let spare = self.reader.has_spare_memory() || self.scratch.has_spare_memory();
+            let spare = self.reader.has_spare_memory() || Scratch::of_thread().has_spare_memory();
             if spare || output.has_spare_memory() {
                 self.trim_at = now.checked_add(TRIM_DELAY);
             }
         } else if self.trim_at <= Some(now) {
             self.trim_at = None;
             self.reader.trim();
-            self.scratch.trim();
+            Scratch::of_thread().trim();
             output.trim();
             // A host's heap is its own business, and may be slow to walk.
             if self.session.role == Role::Server {

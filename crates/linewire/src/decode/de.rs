@@ -27,17 +27,28 @@ impl<'a, 't> Reader<'a, 't> {
     /// As [`visit_array`](Self::visit_array), for an object that is no struct.
     fn visit_object<V: Visitor<'a>>(&mut self, visitor: V) -> Result<V::Value> {
         let first_key = self.keys.len();
-        let mut map = Map { members: Entries::open(self)?, first_key };
+        let mut map = Map {
+            members: Entries::open(self)?,
+            first_key,
+        };
         let value = visitor.visit_map(&mut map);
         let value = map.members.close(value);
-        let repeats = if value.is_ok() { self.refuse_repeats(first_key) } else { Ok(()) };
+        let repeats = if value.is_ok() {
+            self.refuse_repeats(first_key)
+        } else {
+            Ok(())
+        };
         self.keys.truncate(first_key);
         repeats.and(value)
     }
 
     /// The slow path of a number: any spelling, and every error.
     #[cold]
-    fn visit_number<V: Visitor<'a>>(&mut self, visitor: V, visit: fn(Numeral<'t>, V) -> Result<V::Value>) -> Result<V::Value> {
+    fn visit_number<V: Visitor<'a>>(
+        &mut self,
+        visitor: V,
+        visit: fn(Numeral<'t>, V) -> Result<V::Value>,
+    ) -> Result<V::Value> {
         match self.peek() {
             b'-' | b'0'..=b'9' => visit(self.number()?, visitor),
             _ => Err(self.mismatch(&visitor)),
@@ -68,7 +79,16 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a, '_> {
             b'{' => self.visit_object(visitor),
             b'n' => self.deserialize_unit(visitor),
             b't' | b'f' => self.deserialize_bool(visitor),
-            _ => number::visit_untyped(self.number()?, visitor),
+            _ => {
+                let number = self.number()?;
+                if number::is_whole_float(number) {
+                    self.saw_whole_float = true;
+                    if self.prefers_integers {
+                        return number::visit_integer(number, visitor);
+                    }
+                }
+                number::visit_untyped(number, visitor)
+            }
         }
     }
 
@@ -85,7 +105,9 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a, '_> {
     fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         match self.peek() {
             b't' => self.literal("true").and_then(|()| visitor.visit_bool(true)),
-            b'f' => self.literal("false").and_then(|()| visitor.visit_bool(false)),
+            b'f' => self
+                .literal("false")
+                .and_then(|()| visitor.visit_bool(false)),
             _ => Err(self.mismatch(&visitor)),
         }
     }
@@ -144,12 +166,20 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a, '_> {
         }
     }
 
-    fn deserialize_unit_struct<V: Visitor<'a>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+    fn deserialize_unit_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
         self.deserialize_unit(visitor)
     }
 
     #[inline]
-    fn deserialize_newtype_struct<V: Visitor<'a>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
         if name != RAW_VALUE {
             return visitor.visit_newtype_struct(self);
         }
@@ -172,7 +202,12 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a, '_> {
     }
 
     #[inline]
-    fn deserialize_tuple_struct<V: Visitor<'a>>(self, _: &'static str, _: usize, visitor: V) -> Result<V::Value> {
+    fn deserialize_tuple_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
         self.deserialize_seq(visitor)
     }
 
@@ -185,7 +220,12 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a, '_> {
 
     /// serde itself refuses a field that is given twice.
     #[inline]
-    fn deserialize_struct<V: Visitor<'a>>(self, _: &'static str, _: &'static [&'static str], visitor: V) -> Result<V::Value> {
+    fn deserialize_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
         match self.peek() {
             b'{' => {
                 let mut members = Members::open(self)?;
@@ -199,7 +239,12 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a, '_> {
     }
 
     #[inline]
-    fn deserialize_enum<V: Visitor<'a>>(self, _: &'static str, _: &'static [&'static str], visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
         match self.peek() {
             b'"' => visitor.visit_enum(StrDeserializer::new(self.string()?.exact()?)),
             b'{' => {
@@ -236,7 +281,12 @@ impl<'r, 'a, 't, const CLOSER: u8> Entries<'r, 'a, 't, CLOSER> {
     #[inline(always)]
     fn open(reader: &'r mut Reader<'a, 't>) -> Result<Self> {
         reader.open()?;
-        Ok(Self { reader, count: 0, is_closed: false, key: None })
+        Ok(Self {
+            reader,
+            count: 0,
+            is_closed: false,
+            key: None,
+        })
     }
 
     /// Moves to the next entry, past a value that was not asked for.
@@ -256,10 +306,18 @@ impl<'r, 'a, 't, const CLOSER: u8> Entries<'r, 'a, 't, CLOSER> {
     /// Passes on what the visitor made of the entries, having read any that it left.
     #[inline(always)]
     fn close<T>(&mut self, value: Result<T>) -> Result<T> {
-        if !self.is_closed {
-            self.skip_unread(value.is_ok())?;
+        if self.is_closed {
+            return value;
         }
-        value
+        let was_refused_unread = self.count == 0;
+        self.skip_unread(value.is_ok())?;
+        value.map_err(|error| {
+            if was_refused_unread {
+                error.located()
+            } else {
+                error
+            }
+        })
     }
 
     #[inline(never)]
@@ -274,8 +332,15 @@ impl<'r, 'a, 't, const CLOSER: u8> Entries<'r, 'a, 't, CLOSER> {
         if self.count == read || !is_refused {
             return Ok(());
         }
-        let noun = if Self::HAS_KEYS { "members" } else { "elements" };
-        Err(DecodeError::custom(format_args!("too many {noun}: found {}, expected {read}", self.count)))
+        let noun = if Self::HAS_KEYS {
+            "members"
+        } else {
+            "elements"
+        };
+        Err(DecodeError::custom(format_args!(
+            "too many {noun}: found {}, expected {read}",
+            self.count
+        )))
     }
 }
 
@@ -299,7 +364,11 @@ impl<'a, 't> Members<'_, 'a, 't> {
     fn read_key(&mut self, names_field: bool) -> Result<Key<'_, 'a, 't>> {
         let text = self.reader.key()?;
         self.key = Some(text);
-        Ok(Key { reader: self.reader, text, names_field })
+        Ok(Key {
+            reader: self.reader,
+            text,
+            names_field,
+        })
     }
 
     #[inline(always)]
@@ -307,7 +376,9 @@ impl<'a, 't> Members<'_, 'a, 't> {
         let Some(key) = self.key.take() else {
             return Err(DecodeError::custom("a value was read before its key"));
         };
-        self.reader.value(read).map_err(|error| error.in_member(key.lossy()))
+        self.reader
+            .value(read)
+            .map_err(|error| error.in_member(key.lossy()))
     }
 }
 
@@ -319,7 +390,9 @@ impl<'a> de::MapAccess<'a> for Members<'_, 'a, '_> {
         if !self.advance()? {
             return Ok(None);
         }
-        seed.deserialize(self.read_key(true)?).map(Some)
+        seed.deserialize(self.read_key(true)?)
+            .map(Some)
+            .map_err(DecodeError::located)
     }
 
     #[inline(always)]
@@ -351,7 +424,9 @@ impl<'a> de::MapAccess<'a> for Map<'_, 'a, '_> {
         let offset = members.reader.offset();
         let key = members.read_key(false)?;
         key.reader.keys.push(key.text.lossy(), offset);
-        seed.deserialize(key).map(Some)
+        seed.deserialize(key)
+            .map(Some)
+            .map_err(DecodeError::located)
     }
 
     #[inline]
@@ -367,7 +442,10 @@ impl<'a> de::EnumAccess<'a> for &mut Members<'_, 'a, '_> {
     fn variant_seed<V: DeserializeSeed<'a>>(self, seed: V) -> Result<(V::Value, Self)> {
         match de::MapAccess::next_key_seed(self, seed)? {
             Some(variant) => Ok((variant, self)),
-            None => Err(DecodeError::invalid_length(0, &"one member, named for the variant")),
+            None => Err(DecodeError::invalid_length(
+                0,
+                &"one member, named for the variant",
+            )),
         }
     }
 }
@@ -377,7 +455,10 @@ impl<'a> de::VariantAccess<'a> for &mut Members<'_, 'a, '_> {
 
     /// A unit variant is written as a string, and its JSON Schema allows nothing else.
     fn unit_variant(self) -> Result<()> {
-        Err(DecodeError::invalid_type(Unexpected::Map, &"the variant's name as a string"))
+        Err(DecodeError::invalid_type(
+            Unexpected::Map,
+            &"the variant's name as a string",
+        ))
     }
 
     fn newtype_variant_seed<T: DeserializeSeed<'a>>(self, seed: T) -> Result<T::Value> {
@@ -388,7 +469,11 @@ impl<'a> de::VariantAccess<'a> for &mut Members<'_, 'a, '_> {
         self.read_value(|reader| de::Deserializer::deserialize_seq(reader, visitor))
     }
 
-    fn struct_variant<V: Visitor<'a>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value> {
+    fn struct_variant<V: Visitor<'a>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
         self.read_value(|reader| de::Deserializer::deserialize_struct(reader, "", fields, visitor))
     }
 }

@@ -36,6 +36,14 @@ const KEPT: usize = 260 * 1024;
 /// | A lone surrogate in the name of an unknown field | Passed over with the field |
 /// | `{"Name":null}` for a unit variant | Refused: it is written `"Name"` |
 ///
+/// serde reads a flattened struct, or an enum with a `tag` or `untagged` attribute, before it knows
+/// the types of the fields. If such a type refuses a payload that holds a number like `3.0`, the
+/// payload is read once more with those numbers as integers. An error there names each field that
+/// holds the refused value. serde itself turns `1e39` into an infinite `f32` there, so use `f64`.
+///
+/// The decoder keeps at most twice a payload's size for strings, and eight bytes for each key of a
+/// map. The value itself can be far larger: a `serde_json::Value` takes up to 100 times its text.
+///
 /// ```
 /// use linewire::Decoder;
 /// use linewire_core::{Kernel, Raw};
@@ -55,9 +63,10 @@ const KEPT: usize = 260 * 1024;
 /// ```
 #[derive(Default)]
 pub struct Decoder {
-    strings: Vec<u8>,
+    /// One buffer for each attempt at a payload.
+    strings: [Vec<u8>; 2],
     keys: SeenKeys,
-    lossy: bool,
+    pub(super) lossy: bool,
 }
 
 impl Decoder {
@@ -78,7 +87,10 @@ impl Decoder {
     /// # Errors
     ///
     /// If the payload is malformed, nests too deep, or does not fit `T`.
-    pub fn decode<'a, T: Deserialize<'a>>(&'a mut self, payload: Raw<'_>) -> Result<T, DecodeError> {
+    pub fn decode<'a, T: Deserialize<'a>>(
+        &'a mut self,
+        payload: Raw<'_>,
+    ) -> Result<T, DecodeError> {
         self.run(payload, None)
     }
 
@@ -88,28 +100,46 @@ impl Decoder {
     /// # Errors
     ///
     /// As for [`decode`](Self::decode).
-    pub fn decode_borrowed<'a, T: Deserialize<'a>>(&'a mut self, payload: Raw<'a>) -> Result<T, DecodeError> {
+    pub fn decode_borrowed<'a, T: Deserialize<'a>>(
+        &'a mut self,
+        payload: Raw<'a>,
+    ) -> Result<T, DecodeError> {
         self.run(payload, Some(payload.text()))
     }
 
-    fn run<'a, T: Deserialize<'a>>(&'a mut self, payload: Raw<'_>, lasting: Option<&'a str>) -> Result<T, DecodeError> {
+    fn run<'a, T: Deserialize<'a>>(
+        &'a mut self,
+        payload: Raw<'_>,
+        lasting: Option<&'a str>,
+    ) -> Result<T, DecodeError> {
         self.keys.truncate(0);
-        let arena = Arena::new(&mut self.strings, payload.text().len());
-        let mut reader = Reader::new(payload, lasting, arena, &mut self.keys, self.lossy);
-        let value = reader.value(|reader| T::deserialize(reader));
-        reader.finish()?;
-        value
+        let [first, second] = self
+            .strings
+            .each_mut()
+            .map(|buffer| Arena::new(buffer, payload.text().len()));
+        let mut reader = Reader::new(payload, lasting, first, &mut self.keys, self.lossy);
+        let mut second = Some(second);
+        loop {
+            let value = reader.value(|reader| T::deserialize(reader));
+            reader.finish()?;
+            // serde reads a flattened struct or a tagged enum before it knows the fields' types,
+            // and then refuses a float for an integer.
+            match second.take_if(|_| value.is_err() && reader.saw_whole_float) {
+                Some(arena) => reader.restart(arena),
+                None => return value,
+            }
+        }
     }
 
     /// Whether [`trim`](Self::trim) would free anything.
     pub(crate) fn has_spare_memory(&self) -> bool {
-        self.strings.len().max(self.keys.bytes()) > KEPT
+        self.strings[0].len().max(self.keys.bytes()) > KEPT
     }
 
     /// Frees the memory that payloads of more than 256 KiB needed.
     pub fn trim(&mut self) {
         if self.has_spare_memory() {
-            release(&mut self.strings);
+            self.strings.iter_mut().for_each(release);
             self.keys = SeenKeys::default();
         }
     }
@@ -124,9 +154,16 @@ impl fmt::Debug for Decoder {
 }
 
 /// Decodes with a decoder that each thread reuses.
-pub(crate) fn decode_owned<T: DeserializeOwned>(raw: Raw<'_>, lossy: bool) -> Result<T, DecodeError> {
+pub(crate) fn decode_owned<T: DeserializeOwned>(
+    raw: Raw<'_>,
+    lossy: bool,
+) -> Result<T, DecodeError> {
     thread_local!(static DECODER: Cell<Option<Box<Decoder>>> = const { Cell::new(None) });
-    let mut decoder = DECODER.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let mut decoder = DECODER
+        .try_with(Cell::take)
+        .ok()
+        .flatten()
+        .unwrap_or_default();
     decoder.lossy = lossy;
     let value = decoder.decode_borrowed(raw);
     decoder.trim();

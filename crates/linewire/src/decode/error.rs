@@ -2,8 +2,10 @@
 
 use std::fmt::{self, Display, Write};
 
-use linewire_core::JsonError;
+use linewire_core::{JsonError, Raw};
 use serde::de::{self, Expected, Unexpected};
+
+use super::culprit::{Culprit, MOST_PLACES, Step};
 
 pub(super) type Result<T> = std::result::Result<T, DecodeError>;
 
@@ -25,6 +27,8 @@ struct Details {
     path: String,
     message: String,
     syntax: bool,
+    /// The value that was refused, until it is known where that stands.
+    culprit: Option<Culprit>,
 }
 
 impl DecodeError {
@@ -43,6 +47,7 @@ impl DecodeError {
             path: String::new(),
             message: message.0,
             syntax,
+            culprit: None,
         }))
     }
 
@@ -108,6 +113,43 @@ impl DecodeError {
         self
     }
 
+    fn blaming(mut self, found: Unexpected<'_>) -> Self {
+        self.0.culprit = Culprit::of(found);
+        self
+    }
+
+    /// Says that the error is about the value being read, and not about one inside it.
+    #[cold]
+    pub(super) fn located(mut self) -> Self {
+        self.0.culprit = None;
+        self
+    }
+
+    /// Gives an error that arose in `value` the path to its culprit. If several fields hold the
+    /// culprit's value, it names them as `a or b`.
+    pub(super) fn located_in(mut self, value: Raw<'_>) -> Self {
+        let Some(culprit) = self.0.culprit.take().filter(|_| value.is_object()) else {
+            return self;
+        };
+        let places = culprit.places(value);
+        let name = |steps: &Vec<Step>| {
+            String::from_iter(steps.iter().map(|step| match step {
+                Step::Member(key) => format!(".{}", quote(key)),
+                Step::Element(index) => format!("[{index}]"),
+            }))
+        };
+        let mut names = Vec::from_iter(places.iter().map(name));
+        if let Some(last) = names.get_mut(MOST_PLACES) {
+            *last = ".another field".to_owned();
+        }
+        names
+            .iter_mut()
+            .skip(1)
+            .for_each(|name| name.replace_range(..1, " or "));
+        self.0.path = names.concat();
+        self
+    }
+
     fn mismatch(what: &str, found: Unexpected<'_>, expected: &dyn Expected) -> Self {
         let found = match found {
             Unexpected::Str(text) => format!("string \"{}\"", quote(text)),
@@ -141,15 +183,21 @@ impl de::Error for DecodeError {
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::mismatch("type", found, expected)
+        Self::mismatch("type", found, expected).blaming(found)
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::mismatch("value", found, expected)
+        let error = Self::mismatch("value", found, expected);
+        match found {
+            // A type says this of the container that it has just read.
+            Unexpected::Seq | Unexpected::Map => error,
+            _ => error.blaming(found),
+        }
     }
 
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
         Self::custom(de::value::Error::unknown_variant(&quote(variant), expected))
+            .blaming(Unexpected::Str(variant))
     }
 
     fn unknown_field(field: &str, expected: &'static [&'static str]) -> Self {

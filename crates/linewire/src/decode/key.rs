@@ -22,12 +22,15 @@ impl Key<'_, '_, '_> {
 
     fn float(&self) -> Option<Numeral<'_>> {
         let text = self.text.lossy();
-        Numeral::read(text.as_bytes(), 0).ok().filter(|number| number.width() == text.len())
+        Numeral::read(text.as_bytes(), 0)
+            .ok()
+            .filter(|number| number.width() == text.len())
     }
 
     /// An integer has one spelling as a key, or `"1"` and `"1.0"` would be one key given twice.
     fn integer(&self) -> Option<Numeral<'_>> {
-        self.float().filter(|number| number.is_plain_integer() && number.text() != "-0")
+        self.float()
+            .filter(|number| number.is_plain_integer() && number.text() != "-0")
     }
 }
 
@@ -99,11 +102,20 @@ impl<'a> de::Deserializer<'a> for Key<'_, 'a, '_> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'a>>(self, _: &'static str, _: &'static [&'static str], visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_enum(StrDeserializer::new(self.text.exact()?))
     }
 

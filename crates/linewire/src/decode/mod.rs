@@ -4,6 +4,7 @@
 //! to serde.
 
 mod arena;
+mod culprit;
 mod de;
 mod decoder;
 mod error;
@@ -11,6 +12,7 @@ mod key;
 mod number;
 mod reader;
 mod repeats;
+mod scratch;
 mod tape;
 #[cfg(test)]
 mod tests;
@@ -18,4 +20,5 @@ mod tests;
 pub use decoder::Decoder;
 pub(crate) use decoder::decode_owned;
 pub use error::DecodeError;
+pub(crate) use scratch::Scratch;
 pub use tape::{Node, TapeReader};

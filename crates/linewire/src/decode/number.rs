@@ -10,7 +10,10 @@ use super::error::{DecodeError, Result};
 const DIGITS: &str = "$serde_json::private::Number";
 
 /// For an integer type of up to 64 bits.
-pub(super) fn visit_integer<'a, V: Visitor<'a>>(number: Numeral<'_>, visitor: V) -> Result<V::Value> {
+pub(super) fn visit_integer<'a, V: Visitor<'a>>(
+    number: Numeral<'_>,
+    visitor: V,
+) -> Result<V::Value> {
     if let Some(value) = number.to_integer() {
         visitor.visit_u64(value)
     } else if let Some(value) = number.to_integer() {
@@ -21,7 +24,10 @@ pub(super) fn visit_integer<'a, V: Visitor<'a>>(number: Numeral<'_>, visitor: V)
         match number.to_f64() {
             // A visitor of the user's may take a fraction, as it does from serde_json.
             Some(value) if value.fract() != 0.0 => visitor.visit_f64(value),
-            _ => Err(DecodeError::invalid_value(Unexpected::Other(&DecodeError::name_number(number.text())), &visitor)),
+            _ => Err(DecodeError::invalid_value(
+                Unexpected::Other(&DecodeError::name_number(number.text())),
+                &visitor,
+            )),
         }
     }
 }
@@ -43,15 +49,38 @@ pub(super) fn visit_i128<'a, V: Visitor<'a>>(number: Numeral<'_>, visitor: V) ->
 }
 
 pub(super) fn visit_f32<'a, V: Visitor<'a>>(number: Numeral<'_>, visitor: V) -> Result<V::Value> {
-    visitor.visit_f32(number.to_f32().ok_or_else(|| DecodeError::out_of_range(number.text()))?)
+    visitor.visit_f32(
+        number
+            .to_f32()
+            .ok_or_else(|| DecodeError::out_of_range(number.text()))?,
+    )
 }
 
 pub(super) fn visit_f64<'a, V: Visitor<'a>>(number: Numeral<'_>, visitor: V) -> Result<V::Value> {
-    visitor.visit_f64(number.to_f64().ok_or_else(|| DecodeError::out_of_range(number.text()))?)
+    visitor.visit_f64(
+        number
+            .to_f64()
+            .ok_or_else(|| DecodeError::out_of_range(number.text()))?,
+    )
+}
+
+/// Whether [`visit_untyped`] gives a float for a number that a 64-bit integer holds.
+#[inline]
+pub(super) fn is_whole_float(number: Numeral<'_>) -> bool {
+    if number.is_plain_integer() {
+        return number.width() == 2 && number.text() == "-0";
+    }
+    let is_near_whole = number
+        .to_f64()
+        .is_some_and(|value| value == value as i64 as f64 || value > 9e18);
+    is_near_whole && (number.to_integer::<u64>().is_some() || number.to_integer::<i64>().is_some())
 }
 
 /// For a type that takes any value, such as `serde_json::Value`. It gets what serde_json gives.
-pub(super) fn visit_untyped<'a, V: Visitor<'a>>(number: Numeral<'_>, visitor: V) -> Result<V::Value> {
+pub(super) fn visit_untyped<'a, V: Visitor<'a>>(
+    number: Numeral<'_>,
+    visitor: V,
+) -> Result<V::Value> {
     if number.is_plain_integer() {
         match (number.to_integer(), number.to_integer()) {
             (Some(0), _) if number.width() > 1 => return visitor.visit_f64(-0.0),
@@ -72,7 +101,12 @@ pub(super) fn visit_untyped<'a, V: Visitor<'a>>(number: Numeral<'_>, visitor: V)
 
 /// The number, for an error that says what was found.
 pub(super) fn describe(number: Numeral<'_>) -> Unexpected<'static> {
-    match (number.is_plain_integer(), number.to_integer(), number.to_integer(), number.to_f64()) {
+    match (
+        number.is_plain_integer(),
+        number.to_integer(),
+        number.to_integer(),
+        number.to_f64(),
+    ) {
         (true, Some(value), ..) => Unexpected::Unsigned(value),
         (true, _, Some(value), _) => Unexpected::Signed(value),
         (false, .., Some(value)) => Unexpected::Float(value),

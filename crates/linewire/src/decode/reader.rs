@@ -28,7 +28,8 @@ impl Text<'_, '_> {
     #[inline(always)]
     pub(super) fn lossy(&self) -> &str {
         match *self {
-            Self::Plain(text) | Self::Unescaped(text) | Self::Damaged(text) => text,
+            Self::Plain(text) => text,
+            Self::Unescaped(text) | Self::Damaged(text) => text,
         }
     }
 
@@ -51,12 +52,39 @@ pub(super) struct Reader<'a, 't> {
     arena: Arena<'a>,
     pub(super) keys: &'a mut SeenKeys,
     lossy: bool,
+    /// Whether a number such as `3.0` went to a type that takes any value.
+    pub(super) saw_whole_float: bool,
+    /// Whether such a number is handed over as an integer.
+    pub(super) prefers_integers: bool,
 }
 
 impl<'a, 't> Reader<'a, 't> {
     #[inline]
-    pub(super) fn new(payload: Raw<'t>, lasting: Option<&'a str>, arena: Arena<'a>, keys: &'a mut SeenKeys, lossy: bool) -> Self {
-        Self { payload, lasting, at: 0, depth: 0, fault: None, arena, keys, lossy }
+    pub(super) fn new(
+        payload: Raw<'t>,
+        lasting: Option<&'a str>,
+        arena: Arena<'a>,
+        keys: &'a mut SeenKeys,
+        lossy: bool,
+    ) -> Self {
+        Self {
+            payload,
+            lasting,
+            at: 0,
+            depth: 0,
+            fault: None,
+            arena,
+            keys,
+            lossy,
+            saw_whole_float: false,
+            prefers_integers: false,
+        }
+    }
+
+    /// Goes back to the start, and from now on prefers integers.
+    #[cold]
+    pub(super) fn restart(&mut self, arena: Arena<'a>) {
+        (self.at, self.arena, self.prefers_integers) = (0, arena, true);
     }
 
     #[inline(always)]
@@ -87,7 +115,10 @@ impl<'a, 't> Reader<'a, 't> {
     #[inline(never)]
     fn peek_past_spaces(&mut self) -> u8 {
         let rest = &self.bytes()[self.at..];
-        self.at += rest.iter().take_while(|&&byte| internal::is_space(byte)).count();
+        self.at += rest
+            .iter()
+            .take_while(|&&byte| internal::is_space(byte))
+            .count();
         self.bytes().get(self.at).copied().unwrap_or(0)
     }
 
@@ -128,7 +159,13 @@ impl<'a, 't> Reader<'a, 't> {
             // A fault is kept, and ends the next read.
             let _ = self.skip();
         }
-        value
+        value.map_err(|error| self.locate(error, start))
+    }
+
+    #[cold]
+    fn locate(&self, error: DecodeError, start: usize) -> DecodeError {
+        let text = self.payload.text().get(start..self.at).unwrap_or_default();
+        error.located_in(Raw::new(text, self.payload.kernel()))
     }
 
     /// Checks the next value, and returns its text.
@@ -136,7 +173,12 @@ impl<'a, 't> Reader<'a, 't> {
     pub(super) fn skip(&mut self) -> Result<&'t str> {
         self.peek();
         let start = self.at;
-        let end = internal::checked_end(self.payload.kernel(), self.bytes(), start, MAX_DEPTH - self.depth);
+        let end = internal::checked_end(
+            self.payload.kernel(),
+            self.bytes(),
+            start,
+            MAX_DEPTH - self.depth,
+        );
         self.at = end.map_err(|cause| self.malformed(cause))?;
         Ok(&self.payload.text()[start..self.at])
     }
@@ -147,14 +189,16 @@ impl<'a, 't> Reader<'a, 't> {
     pub(super) fn mismatch(&mut self, expected: &dyn Expected) -> DecodeError {
         let wrong = |found: Unexpected<'_>| DecodeError::invalid_type(found, expected);
         let error = match self.peek() {
-            b'"' => self.string().map(|text| wrong(Unexpected::Str(text.lossy()))),
+            b'"' => self
+                .string()
+                .map(|text| wrong(Unexpected::Str(text.lossy()))),
             b'[' => self.skip().map(|_| wrong(Unexpected::Seq)),
             b'{' => self.skip().map(|_| wrong(Unexpected::Map)),
             b'n' => self.skip().map(|_| wrong(Unexpected::Unit)),
             letter @ (b't' | b'f') => self.skip().map(|_| wrong(Unexpected::Bool(letter == b't'))),
             _ => self.number().map(|number| wrong(number::describe(number))),
         };
-        error.unwrap_or_else(|fault| fault)
+        error.unwrap_or_else(|fault| fault).located()
     }
 
     /// Reads `word`, which is `null`, `true` or `false`.
@@ -176,7 +220,10 @@ impl<'a, 't> Reader<'a, 't> {
 
     /// Reads the next value if it is a number that `convert` takes, and else leaves it.
     #[inline(never)]
-    pub(super) fn number_as<T>(&mut self, convert: impl FnOnce(Numeral<'t>) -> Option<T>) -> Option<T> {
+    pub(super) fn number_as<T>(
+        &mut self,
+        convert: impl FnOnce(Numeral<'t>) -> Option<T>,
+    ) -> Option<T> {
         let number = Numeral::read_usual(self.bytes().get(self.at..)?)?;
         let value = convert(number)?;
         self.at += number.width();
@@ -194,14 +241,20 @@ impl<'a, 't> Reader<'a, 't> {
 
     #[inline(never)]
     fn plain_string(&mut self) -> Option<&'t str> {
-        let (text, end) = internal::plain_string(self.payload.kernel(), self.payload.text(), self.at)?;
+        let (text, end) =
+            internal::plain_string(self.payload.kernel(), self.payload.text(), self.at)?;
         self.at = end;
         Some(text)
     }
 
     #[inline(never)]
     fn escaped_string(&mut self) -> Result<Text<'a, 't>> {
-        let string = internal::unescape(self.payload.kernel(), self.payload.text(), self.at, self.arena.take());
+        let string = internal::unescape(
+            self.payload.kernel(),
+            self.payload.text(),
+            self.at,
+            self.arena.take(),
+        );
         let string = string.map_err(|cause| self.malformed(cause))?;
         self.arena.give_back(string.unused);
         self.at = string.end;

@@ -30,7 +30,8 @@ impl SeenKeys {
 
     /// Notes a key that means `key`, and whose opening quote is at `offset`.
     pub(super) fn push(&mut self, key: &str, offset: usize) {
-        self.0.push(hash(key.as_bytes()) << OFFSET_BITS | offset as u64);
+        self.0
+            .push(hash(key.as_bytes()) << OFFSET_BITS | offset as u64);
     }
 
     /// A key that stands twice among those from index `first` on.
@@ -58,14 +59,19 @@ impl SeenKeys {
 
 /// A hash with random constants, so that a peer cannot choose keys that collide.
 fn hash(key: &[u8]) -> u64 {
-    static SEEDS: LazyLock<[u64; 2]> = LazyLock::new(|| [0, 1].map(|n| RandomState::new().hash_one(n)));
+    static SEEDS: LazyLock<[u64; 2]> =
+        LazyLock::new(|| [0, 1].map(|n| RandomState::new().hash_one(n)));
     let [start, factor] = *SEEDS;
     let mix = |state: u64, word: u64| {
         let product = u128::from(state ^ word) * u128::from(factor | 1);
         product as u64 ^ (product >> 64) as u64
     };
     let (words, tail) = key.as_chunks();
-    let state = words.iter().fold(start, |state, &word| mix(state, u64::from_le_bytes(word)));
-    let last = tail.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
+    let state = words
+        .iter()
+        .fold(start, |state, &word| mix(state, u64::from_le_bytes(word)));
+    let last = tail
+        .iter()
+        .fold(1, |word, &byte| word << 8 | u64::from(byte));
     mix(mix(state, last), 0)
 }

@@ -63,20 +63,35 @@ impl TapeReader {
     pub fn read<T>(&mut self, payload: Raw<'_>, read: impl FnOnce(Node<'_>) -> T) -> Result<T> {
         let text = payload.text();
         if text.len() > MAX_PAYLOAD {
-            return Err(DecodeError::custom("a payload of more than 1 MiB gets no tape"));
+            return Err(DecodeError::custom(
+                "a payload of more than 1 MiB gets no tape",
+            ));
         }
-        self.copy_without_numbers(payload).map_err(DecodeError::malformed)?;
+        self.copy_without_numbers(payload)
+            .map_err(DecodeError::malformed)?;
         let mut tape = mem::replace(&mut self.tape, Tape(Vec::new())).reset();
-        let result = match simd_json::fill_tape_padded(&mut self.copy, text.len(), &mut self.buffers, &mut tape) {
+        let result = match simd_json::fill_tape_padded(
+            &mut self.copy,
+            text.len(),
+            &mut self.buffers,
+            &mut tape,
+        ) {
             Ok(()) => {
                 let numbers = tape.0.iter_mut().filter(|entry| is_number(entry));
                 for (entry, &place) in numbers.zip(&self.numbers) {
                     *entry = Entry::Static(StaticNode::U64(place));
                 }
-                refuse_repeats(&tape.0, &mut self.keys).map(|()| read(Node { entries: &tape.0, text }))
+                refuse_repeats(&tape.0, &mut self.keys).map(|()| {
+                    read(Node {
+                        entries: &tape.0,
+                        text,
+                    })
+                })
             }
             // Of valid JSON, simd-json refuses only lone surrogates.
-            Err(_) => Decoder::new().decode::<IgnoredAny>(payload).and(Err(DecodeError::lone_surrogate())),
+            Err(_) => Decoder::new()
+                .decode::<IgnoredAny>(payload)
+                .and(Err(DecodeError::lone_surrogate())),
         };
         self.tape = tape.reset();
         result
@@ -89,7 +104,8 @@ impl TapeReader {
         self.numbers.clear();
         self.copy.clear();
         self.copy.extend_from_slice(bytes);
-        self.copy.extend_from_slice(&[b' '; simd_json::INPUT_PADDING]);
+        self.copy
+            .extend_from_slice(&[b' '; simd_json::INPUT_PADDING]);
         let mut at = 0;
         while let Some(byte) = bytes.get(at) {
             at = match byte {
@@ -121,7 +137,14 @@ fn extent(entry: &Entry<'_>) -> usize {
 }
 
 fn refuse_repeats(entries: &[Entry<'_>], keys: &mut Vec<usize>) -> Result<()> {
-    let name = |at: &usize| Node { entries: &entries[*at..], text: "" }.as_str().unwrap_or_default();
+    let name = |at: &usize| {
+        Node {
+            entries: &entries[*at..],
+            text: "",
+        }
+        .as_str()
+        .unwrap_or_default()
+    };
     for (start, entry) in entries.iter().enumerate() {
         let Entry::Object { len, .. } = *entry else {
             continue;
@@ -133,7 +156,10 @@ fn refuse_repeats(entries: &[Entry<'_>], keys: &mut Vec<usize>) -> Result<()> {
             at += 1 + extent(&entries[at + 1]);
         }
         keys.sort_unstable_by_key(name);
-        if let Some(pair) = keys.windows(2).find(|pair| name(&pair[0]) == name(&pair[1])) {
+        if let Some(pair) = keys
+            .windows(2)
+            .find(|pair| name(&pair[0]) == name(&pair[1]))
+        {
             return Err(DecodeError::repeated_key(name(&pair[0]).chars()));
         }
     }
@@ -204,7 +230,8 @@ impl<'a> Node<'a> {
 
     /// The member named `key`, if this is an object that has it.
     pub fn get(self, key: &str) -> Option<Self> {
-        self.members().find_map(|(name, value)| (name == key).then_some(value))
+        self.members()
+            .find_map(|(name, value)| (name == key).then_some(value))
     }
 
     /// An object's keys and values, in order. Anything else has none.
@@ -220,7 +247,11 @@ impl<'a> Node<'a> {
 
     /// The values one level down, an object's keys among them; none unless `is_wanted`.
     fn inside(self, is_wanted: bool) -> impl Iterator<Item = Self> {
-        let end = if is_wanted { extent(&self.entries[0]) } else { 1 };
+        let end = if is_wanted {
+            extent(&self.entries[0])
+        } else {
+            1
+        };
         let mut rest = &self.entries[1..end];
         iter::from_fn(move || {
             let entries = rest.split_off(..extent(rest.first()?))?;

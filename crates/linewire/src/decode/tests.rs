@@ -100,7 +100,12 @@ fn raw_values_are_the_text_as_sent() {
     for lasts in [true, false] {
         let mut decoder = Decoder::new();
         let (first, kept, after, last): ((&str, Value), &RawValue, &str, Box<RawValue>) =
-            if lasts { decoder.decode_borrowed(raw(text)) } else { decoder.decode(raw(text)) }.unwrap();
+            if lasts {
+                decoder.decode_borrowed(raw(text))
+            } else {
+                decoder.decode(raw(text))
+            }
+            .unwrap();
         assert_eq!(kept.get(), r#"{"k" : "\u0041", "n": [1.50]}"#);
         assert_eq!((first.0, after, last.get()), ("\n", "\t", "null"));
     }
@@ -137,7 +142,12 @@ fn malformed_json_is_an_error_read_or_not() {
         r#"[1,2,nul]"#,
     ] {
         assert!(decode::<One<u8>>(text).unwrap_err().is_syntax(), "{text}");
-        assert!(decode::<Lenient<One<Lenient<u8>>>>(text).unwrap_err().is_syntax(), "{text}");
+        assert!(
+            decode::<Lenient<One<Lenient<u8>>>>(text)
+                .unwrap_err()
+                .is_syntax(),
+            "{text}"
+        );
     }
 }
 
@@ -212,7 +222,9 @@ fn keys_spell_numbers_flags_and_variants() {
 #[test]
 fn large_payloads_leave_memory_to_trim() {
     let mut decoder = Decoder::new().lossy_strings(true);
-    decoder.decode::<&str>(raw(&format!("\"{}\"", "x".repeat(256 << 10)))).unwrap();
+    decoder
+        .decode::<&str>(raw(&format!("\"{}\"", "x".repeat(256 << 10))))
+        .unwrap();
     assert!(!decoder.has_spare_memory());
     decoder
         .decode::<&str>(raw(&format!("\"{}\"", "x".repeat(1 << 20))))
@@ -226,17 +238,123 @@ fn large_payloads_leave_memory_to_trim() {
 #[test]
 fn whole_numbers_are_integers_however_they_are_spelled() {
     assert_eq!(decode("[3.0,3e0,300e-2,-0,-0.0]"), Ok([3_u16, 3, 3, 0, 0]));
-    assert_eq!(decode("[-0,-0,-1e1,1e30]"), Ok((0_i128, 0_u128, -10_i8, 10_u128.pow(30))));
+    assert_eq!(
+        decode("[-0,-0,-1e1,1e30]"),
+        Ok((0_i128, 0_u128, -10_i8, 10_u128.pow(30)))
+    );
     assert_eq!(decode("9007199254740993.0"), Ok((1_u64 << 53) + 1));
-    for number in ["3.5", "65536.0", "-1.0", "3.0000000000000000000001", "1e30", "1e999999999999", "1e-400"] {
+    for number in [
+        "3.5",
+        "65536.0",
+        "-1.0",
+        "3.0000000000000000000001",
+        "1e30",
+        "1e999999999999",
+        "1e-400",
+    ] {
         let error = message::<One<u16>>(&format!(r#"{{"a":{number}}}"#));
-        assert!(error.starts_with("a: invalid ") && error.ends_with("expected u16"), "{error}");
+        assert!(
+            error.starts_with("a: invalid ") && error.ends_with("expected u16"),
+            "{error}"
+        );
     }
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+struct Flattened {
+    own: u8,
+    #[serde(flatten)]
+    inner: Tagged,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+#[serde(tag = "kind")]
+enum Tagged {
+    Counted { count: u16, note: Option<String> },
+    Nested { rows: Vec<One<Shape>> },
+}
+
+#[test]
+fn whole_numbers_are_integers_in_flattened_structs_and_tagged_enums() {
+    let long = r"\n".repeat(5000);
+    for (number, count) in [("3.0", 3), ("3e0", 3), ("-0", 0)] {
+        let text = format!(r#"{{"note":"{long}","count":{number},"own":1.0,"kind":"Counted"}}"#);
+        let inner = || Tagged::Counted {
+            count,
+            note: Some("\n".repeat(5000)),
+        };
+        assert_eq!(decode(&text), Ok(inner()));
+        assert_eq!(
+            decode(&text),
+            Ok(Flattened {
+                own: 1,
+                inner: inner()
+            })
+        );
+    }
+    assert!(decode::<Value>("3.0").unwrap().is_f64());
+}
+
+#[test]
+fn errors_name_the_field_in_flattened_structs_and_tagged_enums() {
+    for (members, start) in [
+        (
+            r#""Counted","count":3.5"#,
+            "a.count: invalid type: floating point `3.5`",
+        ),
+        (
+            r#""Counted","count":7e4"#,
+            "a.count: invalid value: integer `70000`",
+        ),
+        (r#""Counted","count":"x""#, "a.count: invalid type: string"),
+        (
+            r#""Counted","count":2,"note":[]"#,
+            "a.note: invalid type: array",
+        ),
+        (
+            r#""Counted","note":null,"count":null"#,
+            "a.note or count: invalid type: null",
+        ),
+        (
+            r#""Counted","b":true,"c":true,"d":true,"count":true"#,
+            "a.b or c or d or another field: ",
+        ),
+        (
+            r#""Nested","rows":[{"a":"a"},{"a":"z"}]"#,
+            "a.rows[1].a: unknown variant `z`",
+        ),
+        (r#""Other""#, "a.kind: unknown variant `Other`"),
+    ] {
+        let text = format!(r#"{{"a":{{"own":1,"kind":{members}}}}}"#);
+        for error in [
+            message::<One<Tagged>>(&text),
+            message::<One<Flattened>>(&text),
+        ] {
+            assert!(error.starts_with(start), "{error}");
+        }
+    }
+    let error = message::<One<u8>>(r#"{"a":{"b":{}}}"#);
+    assert_eq!(error, "a: invalid type: object, expected u8");
+}
+
+#[test]
+fn a_thread_has_one_scratch_for_all_its_connections() {
+    let address = |lossy| {
+        let mut scratch = Scratch::of_thread();
+        let text = scratch.decode::<&str>(raw(r#""\ud83d""#), lossy).0;
+        text.ok().map(|text| text.as_ptr().addr())
+    };
+    let first = address(true).unwrap();
+    let _in_between = vec![1_u8; 4096];
+    assert_eq!([address(false), address(true)], [None, Some(first)]);
 }
 
 #[test]
 fn a_float_out_of_range_is_refused_by_name() {
-    assert_eq!(message::<One<f32>>(r#"{"a":1e39}"#), "a: the number 1e39 is out of range");
+    assert_eq!(
+        message::<One<f32>>(r#"{"a":1e39}"#),
+        "a: the number 1e39 is out of range"
+    );
     assert_eq!(decode("[3.4028235e38,1e-60,7]"), Ok([f32::MAX, 0.0, 7.0]));
     assert_eq!(decode("0.21291890726713458"), Ok(0.21291890726713458));
 }
@@ -244,22 +362,36 @@ fn a_float_out_of_range_is_refused_by_name() {
 #[test]
 fn only_the_whole_payload_can_give_a_struct_by_position() {
     assert_eq!(decode("[1]"), Ok(One { a: 1 }));
-    assert_eq!(message::<One<One<u8>>>(r#"{"a":[1]}"#), "a: invalid type: array, expected struct One");
+    assert_eq!(
+        message::<One<One<u8>>>(r#"{"a":[1]}"#),
+        "a: invalid type: array, expected struct One"
+    );
 }
 
 #[test]
 fn a_key_given_twice_is_refused() {
-    assert_eq!(message::<Value>(r#"{"a":[{"b":1,"c":{"b":2},"\u0062":3}]}"#), "a[0]: duplicate key `b`");
+    assert_eq!(
+        message::<Value>(r#"{"a":[{"b":1,"c":{"b":2},"\u0062":3}]}"#),
+        "a[0]: duplicate key `b`"
+    );
     assert!(decode::<Value>(r#"{"a":{"a":1},"b":{"a":1,"b":2}}"#).is_ok());
     // So many keys share some hashes.
     let keys = String::from_iter((0..20_000).map(|key| format!(r#""{key}":0,"#)));
     let read = |last| Decoder::new().decode::<BTreeMap<u32, u8>>(raw(&format!("{{{keys}{last}}}")));
     assert_eq!(read(r#""20000":0"#).unwrap().len(), 20_001);
-    assert_eq!(read(r#""7":0"#).unwrap_err().to_string(), "duplicate key `7`");
+    assert_eq!(
+        read(r#""7":0"#).unwrap_err().to_string(),
+        "duplicate key `7`"
+    );
 
     let mut decoder = Decoder::new();
     let flood = format!(r#"{{{}"":0}}"#, r#""":0,"#.repeat(100_000));
-    assert!(!decoder.decode::<BTreeMap<String, u8>>(raw(&flood)).unwrap_err().is_syntax());
+    assert!(
+        !decoder
+            .decode::<BTreeMap<String, u8>>(raw(&flood))
+            .unwrap_err()
+            .is_syntax()
+    );
     assert!(!decoder.has_spare_memory());
 }
 
@@ -272,11 +404,30 @@ fn plain_strings_are_borrowed_from_a_payload_that_lasts() {
 
 #[test]
 fn every_escape_is_undone_at_every_offset() {
-    for escape in [r"\n", r#"\""#, r"\\", r"\\\\\/", r"\u00e9", r"\ud83d\ude00", "😀"] {
+    for escape in [
+        r"\n",
+        r#"\""#,
+        r"\\",
+        r"\\\\\/",
+        r"\u00e9",
+        r"\ud83d\ude00",
+        "😀",
+    ] {
         for (before, after) in (0..140).flat_map(|before| [(before, 0), (before, 150)]) {
-            let text = format!(r#""\t{}{escape}{escape}{}""#, "a".repeat(before), "b".repeat(after));
-            assert_eq!(decode::<String>(&text).ok(), serde_json::from_str(&text).ok());
-            assert!(decode::<String>(&text[..text.len() - 1]).unwrap_err().is_syntax());
+            let text = format!(
+                r#""\t{}{escape}{escape}{}""#,
+                "a".repeat(before),
+                "b".repeat(after)
+            );
+            assert_eq!(
+                decode::<String>(&text).ok(),
+                serde_json::from_str(&text).ok()
+            );
+            assert!(
+                decode::<String>(&text[..text.len() - 1])
+                    .unwrap_err()
+                    .is_syntax()
+            );
         }
     }
 }
@@ -284,7 +435,10 @@ fn every_escape_is_undone_at_every_offset() {
 /// The value that a tape holds.
 fn from_tape(node: Node<'_>) -> Value {
     if node.is_object() {
-        Value::from_iter(node.members().map(|(key, _)| (key, from_tape(node.get(key).unwrap()))))
+        Value::from_iter(
+            node.members()
+                .map(|(key, _)| (key, from_tape(node.get(key).unwrap()))),
+        )
     } else if node.is_array() {
         Value::from_iter(node.elements().map(from_tape))
     } else if let Some(number) = node.as_number() {
@@ -292,25 +446,49 @@ fn from_tape(node: Node<'_>) -> Value {
     } else if node.is_null() {
         Value::Null
     } else {
-        node.as_str().map_or_else(|| node.as_bool().unwrap().into(), Value::from)
+        node.as_str()
+            .map_or_else(|| node.as_bool().unwrap().into(), Value::from)
     }
 }
 
 #[test]
 fn a_tape_keeps_digits_and_has_limits() {
     let mut reader = TapeReader::new();
-    let digits = |root: Node<'_>| Vec::from_iter(root.elements().map(|n| Some(n.as_number()?.text().to_owned())));
-    let found = reader.read(raw(r#"[1e999,"1",-1000000000000000000000]"#), digits).unwrap();
-    assert_eq!(found, [Some("1e999".into()), None, Some("-1000000000000000000000".into())]);
+    let digits = |root: Node<'_>| {
+        Vec::from_iter(
+            root.elements()
+                .map(|n| Some(n.as_number()?.text().to_owned())),
+        )
+    };
+    let found = reader
+        .read(raw(r#"[1e999,"1",-1000000000000000000000]"#), digits)
+        .unwrap();
+    assert_eq!(
+        found,
+        [
+            Some("1e999".into()),
+            None,
+            Some("-1000000000000000000000".into())
+        ]
+    );
 
-    let mut error = |text: &str| reader.read(raw(text), |_| ()).err().map(|error| error.to_string());
+    let mut error = |text: &str| {
+        reader
+            .read(raw(text), |_| ())
+            .err()
+            .map(|error| error.to_string())
+    };
     let nested = |depth: usize| format!("{}1{}", "[".repeat(depth), "]".repeat(depth));
     assert_eq!(error(&nested(128)), None);
     assert!(error(&nested(129)).unwrap().contains("128 levels"));
     for lone in [r#"["\ud83d"]"#, r#"["\ude00"]"#, r#"["\ud83d\u0041"]"#] {
         assert!(error(lone).unwrap().contains("lone surrogate"));
     }
-    assert!(error(&format!("\"{}\"", "x".repeat(1 << 20))).unwrap().contains("1 MiB"));
+    assert!(
+        error(&format!("\"{}\"", "x".repeat(1 << 20)))
+            .unwrap()
+            .contains("1 MiB")
+    );
 }
 
 fn json() -> impl Strategy<Value = String> {
@@ -369,9 +547,18 @@ fn alike(ours: &Value, theirs: &Value) -> bool {
 
 /// The verdicts are the same, unless we refuse for a reason that `Decoder` documents.
 fn agrees_with_serde_json<T: DeserializeOwned + Debug>(text: &str) {
-    let stricter = ["duplicate key", "name as a string", "array, expected struct"];
+    let stricter = [
+        "duplicate key",
+        "name as a string",
+        "array, expected struct",
+    ];
     match (decode::<T>(text), serde_json::from_str::<T>(text)) {
-        (Err(error), Ok(_)) => assert!(stricter.iter().any(|reason| error.to_string().contains(reason)), "{text}"),
+        (Err(error), Ok(_)) => assert!(
+            stricter
+                .iter()
+                .any(|reason| error.to_string().contains(reason)),
+            "{text}"
+        ),
         (Ok(_), Err(error)) => assert!(error.to_string().contains("floating point"), "{text}"),
         _ => {}
     }

@@ -13,8 +13,8 @@ use super::latch::Latch;
 use super::mailbox::Mail;
 use crate::connection::batch::BatchKey;
 use crate::connection::output::{Output, to_bytes};
-use crate::owned_id::OwnedId;
 use crate::decode::decode_owned;
+use crate::owned_id::OwnedId;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{DecodeError, Error, Payload, Peer, RpcError};
 

@@ -28,8 +28,17 @@ pub(super) fn check(text: &str) {
     let on_tape = TapeReader::new().read(Raw::new(text, Kernel::detect()), from_tape);
     let skipped = decode::<IgnoredAny>(text);
     assert_eq!(skipped.is_ok(), json.is_some(), "{skipped:?}");
-    for error in [skipped.as_ref().err(), value.as_ref().err(), typed.as_ref().err(), on_tape.as_ref().err()] {
-        assert_eq!(error.is_some_and(DecodeError::is_syntax), json.is_none(), "{error:?}");
+    for error in [
+        skipped.as_ref().err(),
+        value.as_ref().err(),
+        typed.as_ref().err(),
+        on_tape.as_ref().err(),
+    ] {
+        assert_eq!(
+            error.is_some_and(DecodeError::is_syntax),
+            json.is_none(),
+            "{error:?}"
+        );
     }
     // serde_json stops one level sooner.
     let Some(json) = json.filter(|_| depth < MAX_DEPTH) else {
@@ -47,7 +56,10 @@ pub(super) fn check(text: &str) {
 
     let mut lossy = Decoder::new().lossy_strings(true);
     let wanted = reference::string(json).map(reference::lossy);
-    assert_eq!(lossy.decode::<&str>(Raw::new(json, Kernel::detect())).ok(), wanted.as_deref());
+    assert_eq!(
+        lossy.decode::<&str>(Raw::new(json, Kernel::detect())).ok(),
+        wanted.as_deref()
+    );
 }
 
 /// Decodes `text` in place, and from copies with a kernel that its length picks.
@@ -55,7 +67,11 @@ fn decode<T: DeserializeOwned + PartialEq + Debug>(text: &str) -> Result<T, Deco
     let decoder = &mut Decoder::new();
     let other = Kernel::available().nth(text.len() % Kernel::available().count());
     let in_place = decoder.decode_borrowed(Raw::new(text, Kernel::detect()));
-    assert_eq!(in_place, decoder.decode(Raw::new(text, other.unwrap())), "{other:?}");
+    assert_eq!(
+        in_place,
+        decoder.decode(Raw::new(text, other.unwrap())),
+        "{other:?}"
+    );
     in_place
 }
 
@@ -63,8 +79,17 @@ fn decode<T: DeserializeOwned + PartialEq + Debug>(text: &str) -> Result<T, Deco
 fn expected_value(json: &str) -> Option<Value> {
     if let Some(members) = reference::members(json) {
         let keys = BTreeSet::from_iter(members.iter().map(|(key, _)| reference::string(key)));
-        let read = |&(key, value)| Some((serde_json::from_str::<String>(key).ok()?, expected_value(value)?));
-        return members.iter().map(read).collect::<Option<Value>>().filter(|_| keys.len() == members.len());
+        let read = |&(key, value)| {
+            Some((
+                serde_json::from_str::<String>(key).ok()?,
+                expected_value(value)?,
+            ))
+        };
+        return members
+            .iter()
+            .map(read)
+            .collect::<Option<Value>>()
+            .filter(|_| keys.len() == members.len());
     }
     if let Some(elements) = reference::elements(json) {
         return elements.into_iter().map(expected_value).collect();
@@ -92,10 +117,26 @@ fn check_number(json: &str) {
     // The decoder reads a number differently when more text follows it.
     for after in ["", "                        "] {
         let text = format!("[{json}{after}]");
-        assert_eq!(decode::<[f64; 1]>(&text).ok().map(|[value]| value.to_bits()), wide.map(f64::to_bits));
-        assert_eq!(decode::<[f32; 1]>(&text).ok().map(|[value]| value.to_bits()), narrow.map(f32::to_bits));
-        assert_eq!(decode::<[i64; 1]>(&text).ok().map(|[value]| value), plain.parse().ok());
-        assert_eq!(decode::<[u128; 1]>(&text).ok().map(|[value]| value), plain.parse().ok());
+        assert_eq!(
+            decode::<[f64; 1]>(&text)
+                .ok()
+                .map(|[value]| value.to_bits()),
+            wide.map(f64::to_bits)
+        );
+        assert_eq!(
+            decode::<[f32; 1]>(&text)
+                .ok()
+                .map(|[value]| value.to_bits()),
+            narrow.map(f32::to_bits)
+        );
+        assert_eq!(
+            decode::<[i64; 1]>(&text).ok().map(|[value]| value),
+            plain.parse().ok()
+        );
+        assert_eq!(
+            decode::<[u128; 1]>(&text).ok().map(|[value]| value),
+            plain.parse().ok()
+        );
     }
 }
 
@@ -109,11 +150,20 @@ fn plain_integer(number: &str) -> Option<String> {
 }
 
 fn check_typed(json: &str, found: Result<Typed, DecodeError>) {
-    const STRICTER: [&str; 3] = ["duplicate key", "name as a string", "array, expected struct"];
+    const STRICTER: [&str; 3] = [
+        "duplicate key",
+        "name as a string",
+        "array, expected struct",
+    ];
     match (found, serde_json::from_str::<Typed>(&respell(json))) {
         (Ok(found), Ok(wanted)) => assert_eq!(found, wanted),
         (Ok(found), Err(error)) => panic!("{found:?}, but serde_json says: {error}"),
-        (Err(error), Ok(_)) => assert!(STRICTER.iter().any(|reason| error.to_string().contains(reason)), "{error}"),
+        (Err(error), Ok(_)) => assert!(
+            STRICTER
+                .iter()
+                .any(|reason| error.to_string().contains(reason)),
+            "{error}"
+        ),
         (Err(_), Err(_)) => {}
     }
 }
@@ -126,9 +176,15 @@ fn respell(json: &str) -> String {
             let key = Value::from(reference::lossy(reference::string(key).unwrap()));
             format!("{key}:{}", respell(value))
         };
-        format!("{{{}}}", Vec::from_iter(members.into_iter().map(respell_member)).join(","))
+        format!(
+            "{{{}}}",
+            Vec::from_iter(members.into_iter().map(respell_member)).join(",")
+        )
     } else if let Some(elements) = reference::elements(json) {
-        format!("[{}]", Vec::from_iter(elements.into_iter().map(respell)).join(","))
+        format!(
+            "[{}]",
+            Vec::from_iter(elements.into_iter().map(respell)).join(",")
+        )
     } else {
         let plain = json.parse::<f64>().ok().and_then(|_| plain_integer(json));
         plain.unwrap_or_else(|| json.to_owned())
@@ -138,7 +194,9 @@ fn respell(json: &str) -> String {
 /// The value that a tape holds. `None` if one of its numbers fits no `Value`.
 fn from_tape(node: Node<'_>) -> Option<Value> {
     if node.is_object() {
-        node.members().map(|(key, value)| Some((key, from_tape(value)?))).collect()
+        node.members()
+            .map(|(key, value)| Some((key, from_tape(value)?)))
+            .collect()
     } else if node.is_array() {
         node.elements().map(from_tape).collect()
     } else if let Some(number) = node.as_number() {
@@ -146,6 +204,8 @@ fn from_tape(node: Node<'_>) -> Option<Value> {
     } else if node.is_null() {
         Some(Value::Null)
     } else {
-        node.as_str().map(Value::from).or(node.as_bool().map(Value::from))
+        node.as_str()
+            .map(Value::from)
+            .or(node.as_bool().map(Value::from))
     }
 }

@@ -57,7 +57,11 @@ pub(super) fn write(choices: &mut Choices<'_>, depth: usize, out: &mut String) {
     for index in 0..choices.below(8) {
         out.push_str(if index > 0 { "," } else { "" });
         // Members mostly come in the type's order, as they do from real peers.
-        next += if choices.one_in(3) { choices.below(MEMBERS.len()) } else { 0 };
+        next += if choices.one_in(3) {
+            choices.below(MEMBERS.len())
+        } else {
+            0
+        };
         for character in MEMBERS[next % MEMBERS.len()].chars() {
             match character {
                 '#' if choices.one_in(4) => generate::number(choices, out),

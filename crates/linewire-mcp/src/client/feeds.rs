@@ -161,21 +161,20 @@ impl Feed {
 
     fn acknowledge(&self, id: u64, honoured: Option<Raw<'_>>, settings: &Settings) {
         let accepted = self.filter.honoured_in(honoured);
-        let mut refused = Filter::new();
-        self.update(|state| {
-            refused = state.declared.without(&accepted);
-            state.source = Source::Listen {
-                id,
-                is_acknowledged: true,
-            };
-            (state.answer, state.accepted) = (Some(Ok(())), accepted);
-        });
+        let refused = lock(&self.state).declared.without(&accepted);
         if refused != Filter::new() {
             settings.report(format_args!(
                 "the server acknowledged a subscription without {}, though its capabilities promise that",
                 json!(refused)
             ));
         }
+        self.update(|state| {
+            state.source = Source::Listen {
+                id,
+                is_acknowledged: true,
+            };
+            (state.answer, state.accepted) = (Some(Ok(())), accepted);
+        });
     }
 
     pub fn accepted(&self) -> Filter {

@@ -3,6 +3,14 @@
 //! The engine's reader owns its buffer and drops a line that is too long. Here the caller
 //! keeps the chunk, and a long line comes out in parts, so no byte is ever lost.
 
+/// Empties a buffer, and gives back the memory that one very long line has made it take.
+pub fn clear_buffer(buffer: &mut Vec<u8>) {
+    buffer.clear();
+    if buffer.capacity() > 4 << 20 {
+        buffer.shrink_to(256 << 10);
+    }
+}
+
 /// Holds the unfinished line between chunks.
 #[derive(Debug)]
 pub struct Lines {
@@ -29,7 +37,7 @@ impl Lines {
             } else {
                 self.held.extend_from_slice(&chunk[start..end]);
                 each(&self.held, true);
-                self.held.clear();
+                clear_buffer(&mut self.held);
             }
             start = end + 1;
         }
@@ -48,7 +56,7 @@ impl Lines {
     pub fn release(&mut self, mut each: impl FnMut(&[u8], bool)) {
         if !self.held.is_empty() {
             each(&self.held, false);
-            self.held.clear();
+            clear_buffer(&mut self.held);
         }
     }
 }

@@ -9,6 +9,7 @@ mod check;
 mod exit;
 mod inspect;
 mod interrupt;
+mod limits;
 mod lines;
 mod params;
 mod recording;
@@ -71,10 +72,6 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
 }
 
 fn command() -> Command {
-    // This is how hosts start the server, and building the parser is much of its start-up.
-    if std::env::args_os().skip(1).eq(["serve"]) {
-        return Command::Serve(serve::Args::default());
-    }
     let kernel = linewire_core::Kernel::detect();
     let version = format!("{} ({kernel} kernel)", env!("CARGO_PKG_VERSION"));
     let matches = Cli::command().version(&*version.leak()).get_matches();

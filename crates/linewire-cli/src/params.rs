@@ -1,23 +1,36 @@
-//! JSON and durations from the command line.
+//! JSON, times and revisions from the command line.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::time::Duration;
 
+use linewire_mcp::Revision;
 use serde_json::value::RawValue;
 
 use crate::exit::Failure;
+use crate::limits::LINE_LIMIT;
 use crate::term;
 
-/// The largest file that is read: what a line holds by default.
-const FILE_LIMIT: u64 = 64 << 20;
+/// Parses a time of up to a year, such as `200ms` or `2m`, for clap. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let time = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    time.filter(|time| time.as_secs() <= 366 * 86_400)
+        .ok_or("expected a time of up to a year, such as 5, 1.5s, 200ms or 2m")
+}
 
-/// Parses a positive number of seconds, for clap.
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    match text.strip_suffix('s').unwrap_or(text).parse::<f64>() {
-        Ok(seconds @ 0.001..=1e7) => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err("expected a number of seconds from 0.001 to 10000000".to_owned()),
-    }
+/// Parses a [`duration`] that is not zero, for clap.
+pub fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let time = Some(duration(text)?).filter(|time| !time.is_zero());
+    time.ok_or("a timeout must be longer than zero")
+}
+
+/// Parses the name of a revision of MCP, for clap.
+pub fn revision(name: &str) -> Result<Revision, String> {
+    let known: Vec<_> = Revision::ALL.iter().map(|known| known.name()).collect();
+    Revision::from_name(name).ok_or_else(|| format!("expected one of {}", known.join(", ")))
 }
 
 /// Reads a file, or stdin for `-`, as text: UTF-8, or UTF-16 with a byte order mark, which
@@ -29,36 +42,24 @@ pub fn read_text(path: &str) -> Result<String, Failure> {
             _ => Box::new(File::open(path)?),
         };
         let mut bytes = Vec::new();
-        if source.take(FILE_LIMIT + 1).read_to_end(&mut bytes)? as u64 > FILE_LIMIT {
-            let limit = term::bytes(FILE_LIMIT);
+        if source.take(LINE_LIMIT as u64 + 1).read_to_end(&mut bytes)? > LINE_LIMIT {
+            let limit = term::bytes(LINE_LIMIT as u64);
             return Err(io::Error::other(format!("it is over {limit}")));
         }
-        decode(bytes).map_err(io::Error::other)
+        let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        if is_damaged {
+            let before = text.split('\u{fffd}').next().unwrap_or_default();
+            let (line, encoding) = (before.split('\n').count(), encoding.name());
+            let cause = format!("line {line} is not {encoding}; save it as UTF-8");
+            return Err(io::Error::other(cause));
+        }
+        Ok(text.into_owned())
     };
     read().map_err(|error| Failure::usage(format!("cannot read {}: {error}", name(path))))
 }
 
 fn name(path: &str) -> &str {
     if path == "-" { "stdin" } else { path }
-}
-
-fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks();
-        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-        (text.ok().filter(|_| odd.is_empty())).ok_or_else(|| "it is damaged UTF-16".to_owned())
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) => Ok(text.to_owned()),
-            Err(error) => {
-                let line = 1 + memchr::memchr_iter(b'\n', &rest[..error.valid_up_to()]).count();
-                Err(format!("line {line} is not UTF-8; save it as UTF-8"))
-            }
-        },
-    }
 }
 
 /// A JSON object that is given as itself, as `@FILE`, or as `-` for stdin. Its text is kept,
@@ -73,7 +74,7 @@ pub fn object(argument: &str) -> Result<Box<RawValue>, Failure> {
     };
     match serde_json::from_str::<Box<RawValue>>(&text) {
         Ok(json) if json.get().starts_with('{') => Ok(json),
-        Ok(_) => Err(Failure::usage(format!("{origin} is JSON, but no object"))),
+        Ok(_) => Err(Failure::usage(format!("{origin} is JSON, but not an object"))),
         Err(_) if text.trim().is_empty() => Err(Failure::usage(format!("{origin} is empty"))),
         Err(error) => {
             let line = text.lines().nth(error.line().saturating_sub(1));

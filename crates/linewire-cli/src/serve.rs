@@ -1,8 +1,5 @@
 //! `linewire serve`: the reference MCP server, built on the public API alone.
 
-mod heap;
-mod timer;
-
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -21,7 +18,7 @@ const NOTE_URI: &str = "linewire://note";
 const WORKERS: usize = 4;
 
 /// Options of `linewire serve`.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct Args {
     /// After each message, poll for this many microseconds before sleeping
     ///
@@ -36,7 +33,6 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 fn serve(args: &Args) -> io::Result<()> {
-    heap::share_one_arena();
     let wire = Wire::stdio()?;
     let mut event_loop = EventLoop::new()?.busy_poll(Duration::from_micros(args.busy_poll.into()));
     event_loop.add(wire, Connection::server(Config::new()), server().handler());
@@ -107,21 +103,21 @@ fn echo(call: &mut InlineCall<'_>) -> Result<(), Failure> {
 }
 
 /// A sleeper holds no thread, so any number of them delay nothing else.
-async fn sleep(Sleep { ms }: Sleep, cx: Context) -> io::Result<String> {
+async fn sleep(Sleep { ms }: Sleep, cx: Context) -> String {
     let (start, total) = (Instant::now(), Duration::from_millis(ms));
     let step = (total / 5).clamp(Duration::from_millis(1), Duration::from_millis(100));
     loop {
         let slept = start.elapsed().min(total);
         cx.progress(slept.as_millis() as f64, Some(ms as f64), None);
         if slept == total {
-            return Ok(format!("slept {ms} ms"));
+            return format!("slept {ms} ms");
         }
-        timer::sleep(step.min(total - slept)).await?;
+        futures_timer::Delay::new(step.min(total - slept)).await;
     }
 }
 
-/// Inline, the text goes straight into the output, and reading pauses until it has left. Workers
-/// would each hold one.
+/// This tool is inline, so its text goes straight into the output, and reading pauses until the
+/// text has been written. On the pool, each worker would hold a text of its own in memory.
 fn blob(call: &mut InlineCall<'_>) -> Result<(), Failure> {
     let Blob { bytes } = call.arguments()?;
     if bytes > MAX_BLOB {

@@ -3,11 +3,14 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::{ValueEnum, value_parser};
 use serde::Serialize;
 
+use crate::params::duration;
+
 /// The largest text. Its request stays under the engine's default line limit.
-const MAX_SIZE: f64 = 48.0 * 1024.0 * 1024.0;
+const MAX_SIZE: ByteSize = ByteSize::mib(48);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -84,7 +87,7 @@ pub struct Args {
     /// Print JSON instead of tables
     #[arg(long)]
     pub json: bool,
-    /// Servers' commands, parted by `:::`; `cat` shows the limit [default: linewire serve]
+    /// Servers' commands, separated by `:::`; `cat` shows the limit [default: linewire serve]
     #[arg(last = true, value_name = "CMD")]
     pub commands: Vec<OsString>,
 }
@@ -125,28 +128,10 @@ pub enum Pin {
     None,
 }
 
-/// A number with one of `units`, in the smallest of them.
-fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = &text[number.len()..];
-    let (_, scale) = units.iter().find(|(it, _)| it.eq_ignore_ascii_case(unit))?;
-    let value = number.trim().parse::<f64>().ok()? * scale;
-    (value >= 0.0).then_some(value)
-}
-
 fn size(text: &str) -> Result<usize, &'static str> {
-    let units = [("", 1.0), ("B", 1.0), ("KiB", 1024.0), ("MiB", 1048576.0)];
-    quantity(text, &units)
-        .filter(|&bytes| bytes <= MAX_SIZE)
-        .map(|bytes| bytes as usize)
+    let size = text.parse().ok().filter(|size| *size <= MAX_SIZE);
+    size.map(|ByteSize(bytes)| bytes as usize)
         .ok_or("expected a size up to 48MiB, such as 40, 4KiB or 1.5MiB")
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    quantity(text, &[("", 1e3), ("ms", 1.0), ("s", 1e3), ("m", 6e4)])
-        .filter(|&millis| millis <= 864e5)
-        .map(|millis| Duration::from_secs_f64(millis / 1e3))
-        .ok_or("expected a time up to a day, such as 200ms, 1.5s or 2m")
 }
 
 fn object(text: &str) -> serde_json::Result<serde_json::Map<String, serde_json::Value>> {

@@ -12,8 +12,7 @@ use super::system::Placement;
 use super::tally::Tally;
 use super::workload::Workload;
 use crate::exit::Exit;
-use crate::interrupt;
-use crate::term::Progress;
+use crate::{interrupt, term};
 
 /// The most bytes of requests in flight.
 const WINDOW: usize = 8 * 1024 * 1024;
@@ -37,7 +36,7 @@ pub struct Bench<'a> {
     /// Who runs where.
     pub placement: Placement,
     /// Counts turns.
-    pub progress: Progress,
+    pub progress: indicatif::ProgressBar,
     /// The code that the first fault calls for.
     pub exit: Exit,
 }
@@ -118,7 +117,7 @@ impl Bench<'_> {
     fn turn<'a>(&self, lane: &mut Lane<'a>, at: &Scenario, workload: &'a Workload, pace: Pace) {
         let Contender { name, command } = lane.contender;
         let (warm_up, timeout) = (self.args.warm_up, self.args.timeout);
-        self.progress.label(name);
+        self.progress.set_message(term::escape(name));
         lane.attempt(|slot, tally| {
             let is_fresh = slot.is_none();
             let session = match slot {
@@ -143,7 +142,7 @@ impl Bench<'_> {
         if at.mode == Mode::StartUp {
             lane.close();
         }
-        self.progress.step();
+        self.progress.inc(1);
     }
 
     fn pace(&self, mode: Mode, workload: &Workload) -> Pace {

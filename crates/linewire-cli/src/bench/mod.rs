@@ -30,7 +30,7 @@ use system::Placement;
 
 use crate::exit::{Exit, Failure, Outcome};
 use crate::interrupt;
-use crate::term::{self, Paint, Progress};
+use crate::term::{self, Paint};
 
 /// Runs the command.
 pub fn run(args: &Args) -> Outcome {
@@ -42,7 +42,7 @@ pub fn run(args: &Args) -> Outcome {
         args,
         contenders: &contenders,
         placement: Placement::new(args.pin),
-        progress: Progress::steps(turns),
+        progress: term::progress_bar(Some(turns), "{pos}/{len}"),
         exit: Exit::Success,
     };
     let mut report = Report {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
-use linewire::reader::{Item, LineReader};
+use linewire::internal::{Item, LineReader};
 use linewire_core::Kernel;
 
 use super::args::{Pin, Transport};

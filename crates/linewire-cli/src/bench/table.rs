@@ -67,36 +67,21 @@ pub fn print(compared: &Compared) {
         Mode::StartUp => AT_START,
         _ => UNDER_LOAD,
     };
-    let heads = columns.iter().map(|column| column.0.into());
-    let mut rows: Vec<Vec<String>> = vec![[String::new()].into_iter().chain(heads).collect()];
-    for entry in &compared.results {
-        let cells = entry.figures.iter().flat_map(|figures| {
-            let cells = columns.iter().map(|column| column.1(figures));
-            cells.map(|cell| cell.unwrap_or_else(|| "-".into()))
-        });
-        let name = term::escape(&entry.name);
-        rows.push([name].into_iter().chain(cells).collect());
-    }
-    let width = |column: usize| {
-        let cells = rows.iter().filter_map(|row| row.get(column));
-        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
-    };
-    let line = |row: &[String]| {
-        let cells = row.iter().enumerate().map(|(column, cell)| match column {
-            0 => format!("{cell:<0$}", width(0)),
-            _ => format!("{cell:>0$}", width(column)),
-        });
-        cells.collect::<Vec<_>>().join("  ")
-    };
-
     outln!("{}", title(compared).bold());
-    if compared.results.iter().any(|entry| entry.error.is_none()) {
-        outln!("{}", line(&rows[0]).dim());
+    let heading = Vec::from_iter([""].into_iter().chain(columns.iter().map(|column| column.0)));
+    let rows = compared.results.iter().filter_map(|entry| {
+        let figures = entry.figures.as_ref()?;
+        let cells = columns.iter().map(|column| column.1(figures).unwrap_or("-".into()));
+        Some([entry.name.clone()].into_iter().chain(cells).collect())
+    });
+    let rows = Vec::from_iter(rows);
+    if !rows.is_empty() {
+        outln!("{}", term::table(&heading, 1, rows));
     }
-    for (row, entry) in rows[1..].iter().zip(&compared.results) {
-        match &entry.error {
-            None => outln!("{}", line(row)),
-            Some(error) => outln!("{}  {} {}", line(row), "failed:".bad(), term::escape(error)),
+    for entry in &compared.results {
+        if let Some(error) = &entry.error {
+            let (name, error) = (term::escape(&entry.name), term::escape(error));
+            outln!("  {name}  {} {error}", "failed:".bad());
         }
     }
     outln!();

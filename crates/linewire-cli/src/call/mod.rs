@@ -39,11 +39,11 @@ pub struct Args {
     json: bool,
 
     /// Speak this revision of MCP [default: the newest that the server has]
-    #[arg(long, value_name = "DATE", value_parser = revision)]
+    #[arg(long, value_name = "DATE", value_parser = params::revision)]
     revision: Option<Revision>,
 
     /// How long to wait for a reply, or for the next report of progress
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = params::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = params::timeout)]
     timeout: Duration,
 
     /// Show the server's stderr and notifications as they come
@@ -53,11 +53,6 @@ pub struct Args {
     /// The server's command and its arguments [default: linewire serve]
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
-}
-
-fn revision(name: &str) -> Result<Revision, String> {
-    let known: Vec<_> = Revision::ALL.iter().map(|known| known.name()).collect();
-    Revision::from_name(name).ok_or_else(|| format!("expected one of {}", known.join(", ")))
 }
 
 pub fn run(args: Args) -> Outcome {

@@ -17,7 +17,7 @@ use super::Args;
 use crate::exit::Failure;
 use crate::interrupt;
 use crate::lines::Lines;
-use crate::term::{self, Paint, Progress};
+use crate::term::{self, Paint};
 
 /// How often Ctrl-C and news are looked for. A quicker call never shows a spinner.
 const TICK: Duration = Duration::from_millis(60);
@@ -53,7 +53,7 @@ pub struct Server {
     read_out: Option<Receiver<()>>,
     sender: SyncSender<News>,
     news: Receiver<News>,
-    progress: Progress,
+    progress: indicatif::ProgressBar,
     /// What is being waited for.
     step: String,
     strays: usize,
@@ -89,7 +89,7 @@ impl Server {
             read_out: None,
             sender,
             news,
-            progress: Progress::spinner(),
+            progress: term::progress_bar(None, "{elapsed}"),
             step: String::new(),
             strays: 0,
         })
@@ -176,12 +176,8 @@ impl Server {
             } else if began.elapsed() >= TICK {
                 if let Some(report) = self.read_news() {
                     label = report.message().unwrap_or(step).to_owned();
-                    match report.total().filter(|total| *total > 0.0) {
-                        Some(total) => self.progress.set_fraction(report.progress() / total),
-                        None => label = format!("{label} ({})", report.progress()),
-                    }
                 }
-                self.progress.label(&label);
+                self.progress.set_message(term::escape(&label));
             }
             thread::park_timeout(TICK);
         }
@@ -213,7 +209,7 @@ impl Server {
 
     /// Clears the way for the result.
     pub fn end_waiting(&mut self) {
-        self.progress.clear();
+        self.progress.finish_and_clear();
         self.read_news();
     }
 

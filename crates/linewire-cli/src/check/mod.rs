@@ -19,7 +19,7 @@ use self::report::Report;
 use self::runner::Runner;
 use self::suite::Check;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::term::Progress;
+use crate::term;
 use crate::{interrupt, params};
 
 #[derive(Debug, clap::Args)]
@@ -49,7 +49,7 @@ pub struct Args {
     strict: bool,
 
     /// How long to wait for a reply. Start-up, large lines and tools get four times this
-    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = params::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = params::timeout)]
     timeout: Duration,
 
     /// List the checks and run none
@@ -156,21 +156,21 @@ pub fn run(args: Args) -> Outcome {
 
     interrupt::catch();
     let began = Instant::now();
-    let progress = Progress::steps(checks.len() as u64);
-    progress.label("starting the server");
+    let progress = term::progress_bar(Some(checks.len() as u64), "{pos}/{len}");
+    progress.set_message("starting the server");
     let watch = RefCell::default();
     let mut runner = Runner::survey(&setup, &watch, args.era)?;
     let mut report = progress.suspend(|| Report::new(runner.server(), args.json, began));
     for check in checks {
-        progress.label(check.name);
+        progress.set_message(check.name);
         let result = runner.run(check);
         if interrupt::is_raised() {
             return Err(Failure::interrupted());
         }
         progress.suspend(|| report.add(check, result));
-        progress.step();
+        progress.inc(1);
     }
-    progress.clear();
+    progress.finish_and_clear();
 
     Ok(match report.finish() {
         Verdict::Breach => Exit::Fault,

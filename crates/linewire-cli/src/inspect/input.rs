@@ -2,16 +2,14 @@
 
 use std::io::{self, Read};
 
-use linewire::reader::{Item, LineReader, Refusal};
+use linewire::internal::{Item, LineReader, Refusal};
 use linewire_core::Kernel;
 
 use super::roles::Side;
 use super::{Problem, ProblemKind};
 use crate::recording::{self, Header, Record, Stream};
-use crate::term::{self, Progress};
-
-/// The longest line that is read, as in the engine by default.
-pub const LINE_LIMIT: usize = 64 << 20;
+use crate::limits::LINE_LIMIT;
+use crate::term;
 
 /// Where a line stands in the file, and what the file knows about it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -68,7 +66,7 @@ pub fn describe(refusal: Refusal) -> String {
 /// Calls `each` for every line. The first object tells the kind of file.
 pub fn read(
     mut source: impl Read,
-    progress: &Progress,
+    progress: &indicatif::ProgressBar,
     mut each: impl FnMut(Entry<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut reader = line_reader();
@@ -117,7 +115,7 @@ pub fn read(
             break;
         }
         total += length as u64;
-        progress.set(total);
+        progress.set_position(total);
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
 
+use indicatif::ProgressBar;
 use serde::Serialize;
 
 use self::input::Entry;
@@ -20,7 +21,7 @@ use self::roles::Side;
 use self::tally::Tally;
 use crate::exit::{Exit, Failure, Outcome};
 use crate::recording::Stream;
-use crate::term::{self, Progress};
+use crate::term;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -84,7 +85,7 @@ pub fn run(args: Args) -> Outcome {
     };
     let cannot_read = |error| Failure::usage(format!("cannot read {name}: {error}"));
     let (source, length) = open(&args).map_err(cannot_read)?;
-    let progress = Progress::bytes(length);
+    let progress = term::progress_bar(length, "{binary_bytes}");
     match args.extract {
         Some(stream) => extract(source, stream, &progress),
         None => summarize(source, &args, &progress),
@@ -101,7 +102,7 @@ fn open(args: &Args) -> io::Result<(Box<dyn Read>, Option<u64>)> {
     Ok((Box::new(file), metadata.is_file().then_some(metadata.len())))
 }
 
-fn summarize(source: impl Read, args: &Args, progress: &Progress) -> io::Result<Exit> {
+fn summarize(source: impl Read, args: &Args, progress: &ProgressBar) -> io::Result<Exit> {
     let mut report = Report::new(args.json);
     let mut tally = Tally::new(args.from);
     let mut streams = input::Streams::default();
@@ -133,7 +134,7 @@ fn summarize(source: impl Read, args: &Args, progress: &Progress) -> io::Result<
     streams.finish(|place, item| tally.item(place, item));
     print(&mut tally);
 
-    progress.clear();
+    progress.finish_and_clear();
     let summary = tally.finish();
     report.finish(&summary);
     Ok(match summary.is_clean() {
@@ -142,10 +143,10 @@ fn summarize(source: impl Read, args: &Args, progress: &Progress) -> io::Result<
     })
 }
 
-fn extract(source: impl Read, wanted: Stream, progress: &Progress) -> io::Result<Exit> {
+fn extract(source: impl Read, wanted: Stream, progress: &ProgressBar) -> io::Result<Exit> {
     let is_terminal = io::stdout().is_terminal();
     if is_terminal {
-        progress.clear();
+        progress.finish_and_clear();
     }
     let mut exit = Exit::Success;
     input::read(source, progress, |entry| {
@@ -156,7 +157,7 @@ fn extract(source: impl Read, wanted: Stream, progress: &Progress) -> io::Result
                     None => out!("{}", term::escape(bytes)),
                 }
             }
-            Entry::Bytes(_, from, bytes) if from == wanted => term::write_raw(bytes),
+            Entry::Bytes(_, from, bytes) if from == wanted => term::write_raw(bytes.to_vec()),
             Entry::Plain(_) => return Err(io::Error::other("--extract needs a recording")),
             Entry::Damaged(Problem { line, cause, .. }) => {
                 progress.suspend(|| errln!("line {line}: {}", term::escape(cause)));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Problem;
-use super::summary::{Bucket, Kind, Latency, Recording, Summary};
+use super::summary::{Bucket, Latency, Recording, Summary};
 use crate::term::{self, Paint, bytes, count, escape, plural};
 
 /// The most unanswered calls that are listed for people.
@@ -62,10 +62,7 @@ impl Report {
 }
 
 fn micros(us: u64) -> String {
-    match us {
-        ..1000 => format!("{us} µs"),
-        _ => term::duration(Duration::from_micros(us)),
-    }
+    term::duration(Duration::from_micros(us))
 }
 
 fn origin(recording: &Recording) {
@@ -83,12 +80,6 @@ fn origin(recording: &Recording) {
     outln!("  ran for {time}, {stderr} on stderr, {end}\n");
 }
 
-/// The width of a column of method names.
-fn width<'a>(methods: impl Iterator<Item = &'a String>) -> usize {
-    let widths = methods.map(|method| escape(method).chars().count());
-    widths.max().unwrap_or(0).clamp(10, 44)
-}
-
 fn messages(summary: &Summary) {
     let note = match summary.senders_guessed && summary.messages > 0 {
         true => "  (senders judged by content)",
@@ -99,67 +90,37 @@ fn messages(summary: &Summary) {
     if summary.rows.is_empty() {
         return;
     }
-    let width = width(summary.rows.iter().flat_map(|row| &row.method));
-    let head = format!("from    kind          {:width$}", "method");
-    outln!(
-        "  {}",
-        format!("{head}     count      total    largest").dim()
-    );
-    for row in &summary.rows {
-        let kind = match row.kind {
-            Kind::Request => "request",
-            Kind::Notification => "notification",
-            Kind::Result => "result",
-            Kind::Error => "error",
-        };
-        outln!(
-            "  {}  {kind:12}  {:width$} {:>9} {:>10} {:>10}",
-            row.from,
-            escape(row.method.as_deref().unwrap_or("-")).accent(),
+    let rows = summary.rows.iter().map(|row| {
+        vec![
+            row.from.to_string(),
+            format!("{:?}", row.kind).to_lowercase(),
+            row.method.clone().unwrap_or("-".into()),
             count(row.count),
             bytes(row.bytes),
             bytes(row.largest),
-        );
-    }
+        ]
+    });
+    let heading = ["from", "kind", "method", "count", "total", "largest"];
+    outln!("{}", term::table(&heading, 3, rows.collect()));
 }
 
 fn latencies(summary: &Summary, all: &Latency) {
-    let width = width(summary.latency_by_method.keys());
-    let head = format!(
-        "{:width$}     calls       p50       p90       p99       max",
-        "method"
-    );
-    outln!("\n{}\n  {}", "Latency".bold(), head.dim());
-    let methods = summary.latency_by_method.iter();
-    for (method, times) in methods.chain([(&"all".to_owned(), all)]) {
-        out!(
-            "  {:width$} {:>9}",
-            escape(method).accent(),
-            count(times.calls)
-        );
-        for us in [times.p50_us, times.p90_us, times.p99_us, times.max_us] {
-            out!(" {:>9}", micros(us));
-        }
-        outln!();
-    }
+    let methods = (summary.latency_by_method.iter()).map(|(method, times)| (&method[..], times));
+    let rows = methods.chain([("all", all)]).map(|(method, times)| {
+        let times_us = [times.p50_us, times.p90_us, times.p99_us, times.max_us];
+        [&[method.to_owned(), count(times.calls)], &times_us.map(micros)[..]].concat()
+    });
+    let heading = ["method", "calls", "p50", "p90", "p99", "max"];
+    outln!("\n{}\n{}", "Latency".bold(), term::table(&heading, 1, rows.collect()));
 }
 
 fn histogram(buckets: &[Bucket]) {
     let tallest = buckets.iter().map(|bucket| bucket.calls).max().unwrap_or(1);
     outln!();
     for Bucket { up_to_us, calls } in buckets {
-        let bound = match up_to_us {
-            ..1000 => format!("{up_to_us} µs"),
-            1000..1_000_000 => format!("{} ms", up_to_us / 1000),
-            _ => format!("{} s ", up_to_us / 1_000_000),
-        };
         let bar = "█".repeat((calls * BAR_WIDTH).div_ceil(tallest) as usize);
-        let gap = if *calls > 0 { " " } else { "" };
-        outln!(
-            "  ≤ {bound:>6} {}{gap}{}",
-            bar.accent(),
-            count(*calls).dim()
-        );
+        let (bound, gap) = (micros(*up_to_us), if *calls > 0 { " " } else { "" });
+        outln!("  ≤ {bound:>5} {}{gap}{}", bar.accent(), count(*calls).dim());
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use hdrhistogram::Histogram;
-use linewire::reader::Item;
+use linewire::internal::Item;
 use linewire_core::{Frame, Id, Message, Parser};
 
 use super::calls::Calls;

@@ -13,11 +13,11 @@ use std::time::{Duration, Instant};
 use linewire_core::{Encoder, Sink};
 use serde::Serialize;
 
-use super::{Header, Record, Stream};
-use crate::lines::Lines;
+use super::format::{Header, Record, Stream};
+use crate::lines::{Lines, clear_buffer};
 
 /// How long a stream may be silent before its unfinished line is recorded as a part.
-pub const PATIENCE: Duration = Duration::from_millis(500);
+pub const PART_WAIT: Duration = Duration::from_millis(500);
 
 /// The longest line that is sure to be one record. Escaped, it stays under the readers' limit.
 const PART_LIMIT: usize = 8 << 20;
@@ -64,6 +64,8 @@ pub struct Recorder {
 struct Track {
     lines: Lines,
     last_read: Duration,
+    /// The start of a record, up to its `line`.
+    start: Vec<u8>,
     batch: Batch,
 }
 
@@ -83,6 +85,7 @@ impl Recorder {
                 Mutex::new(Track {
                     lines: Lines::new(PART_LIMIT),
                     last_read: Duration::ZERO,
+start: Vec::new(),
                     batch: Batch::default(),
                 })
             }),
@@ -101,8 +104,13 @@ impl Recorder {
         let track = &mut *lock(&self.tracks[from as usize]);
         track.last_read = self.started.elapsed();
         let us = track.last_read.as_micros() as u64;
-        track.lines.feed(chunk, |bytes, ended| {
-            track.batch.push(&Record::of_bytes(us, from, bytes, ended));
+        // The lines of one chunk share the start of their records, so that is formatted once.
+        track.start.clear();
+        let name = ["client", "server", "stderr"][from as usize];
+        let _ = write!(track.start, r#"{{"us":{us},"from":"{name}","line":"#);
+        track.lines.feed(chunk, |bytes, ended| match simdutf8::basic::from_utf8(bytes) {
+            Ok(line) if ended => track.batch.push_between(&track.start, line, b"}\n"),
+            _ => track.batch.push(&Record::of_bytes(us, from, bytes, ended)),
         });
         self.write(&mut track.batch);
     }
@@ -171,7 +179,13 @@ impl Recorder {
     }
 
     fn write(&self, batch: &mut Batch) {
-        let records = &batch.buffer[..std::mem::take(&mut batch.length)];
+        self.append(&batch.buffer[..std::mem::take(&mut batch.length)]);
+        if batch.buffer.len() > 4 << 20 {
+            clear_buffer(&mut batch.buffer);
+        }
+    }
+
+    fn append(&self, records: &[u8]) {
         let mut output = lock(&self.output);
         if self.stopped.load(Ordering::Relaxed) {
             return;
@@ -192,7 +206,7 @@ impl Recorder {
 /// Prints on stderr, but does not wait long for one that nobody reads.
 fn warn(text: String) {
     let (printed, done) = mpsc::channel();
-    thread::spawn(move || {
+    let _ = thread::Builder::new().spawn(move || {
         errln!("linewire tap: {text}");
         let _ = printed.send(());
     });
@@ -209,13 +223,20 @@ struct Batch {
     /// Stays initialised past `length`, so that reuse costs no zeroing.
     buffer: Vec<u8>,
     length: usize,
+    encoder: Encoder,
 }
 
 impl Batch {
     fn push(&mut self, value: &impl Serialize) {
-        Encoder::default()
-            .value(self, value)
-            .and_then(|()| self.put(b"\n"))
+        self.push_between(b"", value, b"\n");
+    }
+
+    #[inline]
+    fn push_between(&mut self, before: &[u8], value: &(impl Serialize + ?Sized), after: &[u8]) {
+        let encoder = self.encoder;
+        self.put(before)
+            .and_then(|()| encoder.value(self, value))
+            .and_then(|()| self.put(after))
             .expect("strings and integers always encode, and the sink grows");
     }
 }

@@ -5,6 +5,7 @@
 //! on: a request stands before its reply, and a kill loses no line that a peer has seen.
 
 mod quiet;
+mod stray_log;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod sys;
@@ -13,11 +14,12 @@ use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
-use std::thread;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use self::quiet::{Calls, Filter};
+use self::quiet::{Filter, OpenIds};
+use self::stray_log::StrayLog;
 use crate::exit::{Exit, Failure, Outcome};
 use crate::recording::{self, Header, Recorder, Stream};
 use crate::term;
@@ -52,7 +54,7 @@ pub fn run(args: Args) -> Outcome {
         Failure::new(Exit::Code(code), format!("cannot start {program}: {error}"))
     };
 
-    let mut supervisor = sys::Supervisor::new().map_err(cannot_start)?;
+    let mut watcher = sys::ChildWatcher::new().map_err(cannot_start)?;
     let (mut stdin, mut stdout, mut stderr) = sys::take_stdio().map_err(cannot_start)?;
     let recorder = match &args.record {
         Some(path) => start_recording(path, &args)?,
@@ -66,45 +68,73 @@ pub fn run(args: Args) -> Outcome {
         .spawn()
         .map_err(cannot_start)?;
     let mut to_server = child.stdin.take().expect("piped");
-    let mut from_server = supervisor.until_exit(child.stdout.take().expect("piped"));
-    let mut server_log = supervisor.until_exit(child.stderr.take().expect("piped"));
+    let mut from_server = watcher.until_exit(child.stdout.take().expect("piped"));
+    let mut server_log = watcher.until_exit(child.stderr.take().expect("piped"));
 
-    let calls = args.quiet_stdout.then(|| Arc::new(Calls::default()));
-    let mut watcher = calls.clone().map(Calls::watcher);
-    let stray = stderr.try_clone().map_err(cannot_start)?;
     let tee = |from| Tee(from, recorder.clone());
+    let (requests, replies, log) = (tee(Stream::Client), tee(Stream::Server), tee(Stream::Stderr));
 
     // Each thread closes both of its ends when it returns, which passes EOF and EPIPE on.
-    let requests = tee(Stream::Client);
-    thread::spawn(move || {
-        requests.pump(&mut stdin, |chunk| {
-            watcher.iter_mut().for_each(|watch| watch(chunk));
-            to_server.write_all(chunk)
-        });
-    });
-    let replies = tee(Stream::Server);
-    let replies = thread::spawn(move || match calls {
-        Some(calls) => {
-            let mut filter = Filter::new(calls, stdout, stray);
-            replies.pump(&mut from_server, |chunk| filter.feed(chunk));
-            filter.finish();
-        }
-        None => replies.pump(&mut from_server, |chunk| stdout.write_all(chunk)),
-    });
-    let log = tee(Stream::Stderr);
-    let log = thread::spawn(move || {
-        // A host that has closed stderr still gets it recorded.
-        log.pump(&mut server_log, |chunk| stderr.write_all(chunk).or(Ok(())));
-    });
+    let (pumps, stray_log) = if args.quiet_stdout {
+        let ids = Arc::new(OpenIds::default());
+        let stray_log = StrayLog::start(stderr).map_err(no_thread)?;
+        let filter = Filter::new(Arc::clone(&ids), stdout, stray_log.clone());
+        let (filter, shared_log) = (Arc::new(Mutex::new(filter)), stray_log.clone());
+        let mut watch = ids.watcher();
+        spawn(move || {
+            requests.pump(&mut stdin, |chunk| {
+                watch(chunk);
+                to_server.write_all(chunk)
+            });
+        })?;
+        // A reply that is held back becomes due even if the server writes nothing more.
+        let weak = Arc::downgrade(&filter);
+        spawn(move || {
+            while (weak.upgrade()).is_some_and(|it| it.lock().is_ok_and(|mut it| it.feed(b"").is_ok())) {
+                thread::sleep(Duration::from_millis(250));
+            }
+        })?;
+        let pumps = [
+            spawn(move || {
+                let filter = || filter.lock().unwrap_or_else(PoisonError::into_inner);
+                replies.pump(&mut from_server, |chunk| filter().feed(chunk));
+                filter().finish();
+            })?,
+            spawn(move || {
+                log.pump(&mut server_log, |chunk| {
+                    shared_log.write(chunk);
+                    Ok(())
+                });
+            })?,
+        ];
+        (pumps, Some(stray_log))
+    } else {
+        spawn(move || requests.pump(&mut stdin, |chunk| to_server.write_all(chunk)))?;
+        let pumps = [
+            spawn(move || replies.pump(&mut from_server, |chunk| stdout.write_all(chunk)))?,
+            // A host that has closed stderr still gets it recorded.
+            spawn(move || log.pump(&mut server_log, |chunk| stderr.write_all(chunk).or(Ok(()))))?,
+        ];
+        (pumps, None)
+    };
 
-    let status = supervisor
+    let status = watcher
         .wait(&mut child, recorder.as_deref())
         .map_err(|error| Failure::server(format!("cannot wait for the server: {error}")))?;
-    supervisor.drain([replies, log]);
+    watcher.drain(pumps);
+    stray_log.inspect(StrayLog::flush);
     if let Some(recorder) = recorder {
         recorder.exit(status);
     }
     sys::exit_like(status)
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Failure> {
+    thread::Builder::new().spawn(work).map_err(no_thread)
+}
+
+fn no_thread(error: io::Error) -> Failure {
+    Failure::new(Exit::Code(126), format!("cannot start a thread: {error}"))
 }
 
 /// Creates the recording. A full disk is no reason to keep the server from starting.
@@ -142,12 +172,12 @@ fn start_recording(path: &Path, args: &Args) -> Result<Option<Arc<Recorder>>, Fa
 
     // Half a line and then silence is just what somebody debugging a hang needs to see.
     let watched = Arc::clone(&recorder);
-    thread::spawn(move || {
+    spawn(move || {
         loop {
-            thread::sleep(recording::PATIENCE);
-            watched.release(recording::PATIENCE);
+            thread::sleep(recording::PART_WAIT);
+            watched.release(recording::PART_WAIT);
         }
-    });
+    })?;
     Ok(Some(recorder))
 }
 

@@ -1,32 +1,33 @@
 //! `--quiet-stdout`: sorts a server's stdout into messages and stray text.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
+use linewire::internal::rules::glued_reply;
 use linewire_core::{Cause, Frame, Id, Message, Parser};
 use memchr::memmem;
 
-use crate::lines::Lines;
-
-/// The longest line that is examined. A longer one is judged by its first byte.
-const LINE_LIMIT: usize = 64 << 20;
+use super::stray_log::StrayLog;
+use crate::limits::{GLUED_REPLY_WAIT, LINE_LIMIT};
+use crate::lines::{Lines, clear_buffer};
 
 /// The most calls that are remembered. Cancelled calls are never answered, so they add up.
 const CALL_LIMIT: usize = 100_000;
 
-/// How many `{` of a stray line are tried as the start of a reply.
-const STARTS_TRIED: usize = 16;
+/// The most glued replies that are held back at once.
+const HELD_LIMIT: usize = 64;
 
 /// The client's calls that await a reply, as hashes of their ids.
 #[derive(Debug, Default)]
-pub struct Calls {
+pub struct OpenIds {
     open: Mutex<HashSet<u64>>,
     hasher: RandomState,
 }
 
-impl Calls {
+impl OpenIds {
     /// A function to show each chunk of the client's stream to, before the server sees it.
     pub fn watcher(self: Arc<Self>) -> impl FnMut(&[u8]) {
         let mut lines = Lines::new(LINE_LIMIT);
@@ -34,132 +35,161 @@ impl Calls {
             lines.feed(chunk, |line, _| {
                 if let Ok(Frame::Message(Message::Request { id, .. })) =
                     Parser::default().parse(line)
-                    && let Ok(mut open) = self.open.lock()
                 {
+                    let mut open = self.lock();
                     if open.len() == CALL_LIMIT {
                         open.clear();
                     }
-                    open.insert(self.hasher.hash_one(id));
+                    open.insert(self.key(id));
                 }
             });
         }
     }
 
-    /// Whether a message is the first reply to an open call.
-    fn is_settled_by(&self, message: Message<'_>) -> bool {
-        let settle = |id: Id<'_>| {
-            let open = self.open.lock();
-            open.is_ok_and(|mut open| open.remove(&self.hasher.hash_one(id)))
-        };
-        message.method().is_none() && message.id().is_some_and(settle)
+    fn key(&self, id: Id<'_>) -> u64 {
+        self.hasher.hash_one(id)
     }
 
-    /// Where the message in a line starts, if it holds one.
-    fn message_start(&self, line: &[u8]) -> Option<usize> {
-        match Parser::default().parse(line) {
-            Ok(Frame::Message(message)) => {
-                self.is_settled_by(message);
-                Some(0)
-            }
-            // `[1, 2]` is an array too.
-            Ok(Frame::Batch(mut batch)) => batch.any(|member| member.is_ok()).then_some(0),
-            Ok(_) => None,
-            Err(invalid) => self.glued_reply(line).or_else(|| {
-                // A damaged message is for the host to judge. A JSON log line is not.
-                let is_message = invalid.cause() != Cause::TextBefore
-                    && starts_like_json(line)
-                    && memmem::find(line, br#""jsonrpc""#).is_some();
-                is_message.then_some(0)
-            }),
-        }
-    }
-
-    /// Finds a reply behind text that was printed without a newline. Only a reply to an open
-    /// call counts, since a log line may well quote some other message.
-    fn glued_reply(&self, line: &[u8]) -> Option<usize> {
-        let parser = Parser::default().strict(true);
-        let mut starts = memchr::memchr_iter(b'{', line).take(STARTS_TRIED);
-        starts.find(|&start| {
-            matches!(parser.parse(&line[start..]),
-                Ok(Frame::Message(message)) if self.is_settled_by(message))
-        })
+    fn lock(&self) -> MutexGuard<'_, HashSet<u64>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn starts_like_json(line: &[u8]) -> bool {
-    line.trim_ascii_start().starts_with(b"{")
-}
-
-/// Writes messages to `wire` and all else to `stray`.
+/// Writes messages to `wire` and all else to the log.
 pub struct Filter<W> {
     lines: Lines,
     sorter: Sorter,
     wire: W,
-    stray: W,
 }
 
 struct Sorter {
-    calls: Arc<Calls>,
+    ids: Arc<OpenIds>,
+    log: StrayLog,
     /// Within a line that is over the limit: whether it goes to the wire.
     long_line: Option<bool>,
-    wire: Vec<u8>,
-    stray: Vec<u8>,
+    /// Replies that stood behind other text, oldest first.
+    glued: VecDeque<GluedReply>,
+    messages: Vec<u8>,
+}
+
+struct GluedReply {
+    key: u64,
+    bytes: Vec<u8>,
+    due: Instant,
 }
 
 impl Sorter {
-    fn sort(&mut self, bytes: &[u8], ended: bool) {
-        let start = if self.long_line.is_some() || (!ended && bytes.len() >= LINE_LIMIT) {
-            let is_message = self.long_line.unwrap_or_else(|| starts_like_json(bytes));
+    fn sort(&mut self, line: &[u8], ended: bool) {
+        let starts_like_json = line.trim_ascii_start().starts_with(b"{");
+        let is_message = if self.long_line.is_some() || (!ended && line.len() >= LINE_LIMIT) {
+            // A line this long is judged by its first byte.
+            let is_message = self.long_line.unwrap_or(starts_like_json);
             self.long_line = (!ended).then_some(is_message);
-            is_message.then_some(0)
+            is_message
         } else {
-            self.calls.message_start(bytes)
+            match Parser::default().parse(line) {
+                Ok(Frame::Blank) => false,
+                Ok(Frame::Message(message)) => {
+                    if let (None, Some(id)) = (message.method(), message.id()) {
+                        self.ids.lock().remove(&self.ids.key(id));
+                        self.discard_glued(self.ids.key(id));
+                    }
+                    true
+                }
+                // `[1, 2]` is an array too.
+                Ok(Frame::Batch(mut batch)) => batch.any(|member| member.is_ok()),
+                Err(_) if self.hold_glued(line) => return,
+                // A damaged message is for the host to judge. A JSON log line is not.
+                Err(invalid) => {
+                    invalid.cause() != Cause::TextBefore
+                        && starts_like_json
+                        && memmem::find(line, br#""jsonrpc""#).is_some()
+                }
+            }
         };
-        let (stray, message) = bytes.split_at(start.unwrap_or(bytes.len()));
-        for (output, bytes, is_used) in [
-            (&mut self.stray, stray, start != Some(0)),
-            (&mut self.wire, message, start.is_some()),
-        ] {
-            output.extend_from_slice(bytes);
-            output.extend((is_used && ended).then_some(b'\n'));
+        if is_message {
+            self.messages.extend_from_slice(line);
+            self.messages.extend(ended.then_some(b'\n'));
+        } else {
+            self.log.write(line);
+            self.log.write(if ended { b"\n" } else { b"" });
+        }
+    }
+
+    /// Holds back a reply to an open call that stands behind other text, if the line has one.
+    fn hold_glued(&mut self, line: &[u8]) -> bool {
+        let is_open = |id: Id<'_>| self.ids.lock().contains(&self.ids.key(id));
+        let found = glued_reply(Parser::default().strict(true), line, is_open);
+        let Some((start, Some(id))) = found.map(|(start, reply)| (start, reply.id())) else {
+            return false;
+        };
+        let (key, (text, reply)) = (self.ids.key(id), line.split_at(start));
+        if self.glued.iter().any(|held| held.bytes == reply) {
+            return false;
+        }
+        self.discard_glued(key);
+        self.log.write(&[text, b"\n"].concat());
+        let (bytes, due) = (reply.to_vec(), Instant::now() + GLUED_REPLY_WAIT);
+        self.glued.push_back(GluedReply { key, bytes, due });
+        self.release_glued(|_| false);
+        true
+    }
+
+    /// A later reply to the same call shows that the one held back was part of a log line.
+    fn discard_glued(&mut self, key: u64) {
+        let at = self.glued.iter().position(|held| held.key == key);
+        if let Some(logged) = at.and_then(|at| self.glued.remove(at)) {
+            self.log.write(&[&logged.bytes[..], b"\n"].concat());
+        }
+    }
+
+    /// Passes on the glued replies that are due, and those past the limits.
+    fn release_glued(&mut self, is_due: impl Fn(Instant) -> bool) {
+        while self.long_line.is_none()
+            && let Some(oldest) = self.glued.front()
+            && (is_due(oldest.due)
+                || self.glued.len() > HELD_LIMIT
+                || self.glued.iter().map(|held| held.bytes.len()).sum::<usize>() > LINE_LIMIT)
+        {
+            self.ids.lock().remove(&oldest.key);
+            self.messages.extend_from_slice(&oldest.bytes);
+            self.messages.push(b'\n');
+            self.glued.pop_front();
         }
     }
 }
 
 impl<W: Write> Filter<W> {
-    pub fn new(calls: Arc<Calls>, wire: W, stray: W) -> Self {
+    pub fn new(ids: Arc<OpenIds>, wire: W, log: StrayLog) -> Self {
         Self {
             lines: Lines::new(LINE_LIMIT),
             sorter: Sorter {
-                calls,
+                ids,
+                log,
                 long_line: None,
-                wire: Vec::new(),
-                stray: Vec::new(),
+                glued: VecDeque::new(),
+                messages: Vec::new(),
             },
             wire,
-            stray,
         }
     }
 
-    /// Passes on the lines that a chunk completes. Fails if the wire does.
+    /// Passes on the lines that a chunk completes, and the glued replies that have waited long
+    /// enough. Fails if the wire does.
     pub fn feed(&mut self, chunk: &[u8]) -> io::Result<()> {
-        (self.lines).feed(chunk, |bytes, ended| self.sorter.sort(bytes, ended));
-        self.flush()
-    }
-
-    /// Passes on a last line that has no LF.
-    pub fn finish(mut self) {
-        (self.lines).release(|bytes, ended| self.sorter.sort(bytes, ended));
-        // Nothing is left to do about a wire that has closed.
-        let _ = self.flush();
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let written = self.wire.write_all(&self.sorter.wire);
-        // A closed stderr must not stop the messages.
-        let _ = self.stray.write_all(&self.sorter.stray);
-        self.sorter.wire.clear();
-        self.sorter.stray.clear();
+        (self.lines).feed(chunk, |line, ended| self.sorter.sort(line, ended));
+        self.sorter.release_glued(|due| due <= Instant::now());
+        let written = self.wire.write_all(&self.sorter.messages);
+        clear_buffer(&mut self.sorter.messages);
         written
+    }
+
+    /// Passes on everything that is held back, since nothing more can come.
+    pub fn finish(&mut self) {
+        self.sorter.release_glued(|_| true);
+        (self.lines).release(|line, ended| self.sorter.sort(line, ended));
+        self.sorter.release_glued(|_| true);
+        // Nothing is left to do about a wire that has closed.
+        let _ = self.feed(b"");
     }
 }

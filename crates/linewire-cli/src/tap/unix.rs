@@ -25,13 +25,9 @@ const FORWARDED: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR
 /// One of our own stdio streams. It blocks even if the host left it non-blocking, without
 /// changing that flag, which other processes share.
 #[derive(Debug)]
-pub struct End(File);
+pub struct StdStream(File);
 
-impl End {
-    pub fn try_clone(&self) -> io::Result<Self> {
-        self.0.try_clone().map(Self)
-    }
-
+impl StdStream {
     fn when_ready(
         &self,
         flags: PollFlags,
@@ -48,13 +44,13 @@ impl End {
     }
 }
 
-impl Read for End {
+impl Read for StdStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.when_ready(PollFlags::IN, |mut file| file.read(buffer))
     }
 }
 
-impl Write for End {
+impl Write for StdStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.when_ready(PollFlags::OUT, |mut file| file.write(bytes))
     }
@@ -65,10 +61,11 @@ impl Write for End {
 }
 
 /// Takes stdin and stdout, so that dropping one closes it, and shares stderr.
-pub fn take_stdio() -> io::Result<(End, End, End)> {
-    let own = |fd: &dyn AsFd| fd.as_fd().try_clone_to_owned().map(|fd| End(fd.into()));
+pub fn take_stdio() -> io::Result<(StdStream, StdStream, StdStream)> {
+    let own = |fd: &dyn AsFd| fd.as_fd().try_clone_to_owned().map(|fd| StdStream(fd.into()));
     let ends = (own(&io::stdin())?, own(&io::stdout())?, own(&io::stderr())?);
-    let null = File::options().read(true).write(true).open("/dev/null")?;
+    let null = File::options().read(true).write(true).open("/dev/null");
+    let null = null.map_err(|error| io::Error::other(format!("cannot open /dev/null: {error}")))?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
     Ok(ends)
@@ -92,14 +89,14 @@ pub fn command(program: &OsStr) -> Command {
 }
 
 /// Forwards signals to the child and waits for it.
-pub struct Supervisor {
+pub struct ChildWatcher {
     signals: SignalsInfo<WithRawSiginfo>,
     /// Closed when the child has exited, which makes `exited` readable.
     running: PipeWriter,
     exited: Arc<PipeReader>,
 }
 
-impl Supervisor {
+impl ChildWatcher {
     /// Call this before the child is spawned, so that no signal is missed.
     pub fn new() -> io::Result<Self> {
         // A signal that was ignored (`nohup`) stays so, for the child to inherit that.
@@ -156,7 +153,8 @@ impl Supervisor {
     /// reading, its next signal ends us.
     pub fn drain(mut self, pumps: [JoinHandle<()>; 2]) {
         drop(self.running);
-        thread::spawn(move || {
+        // Without this thread the output is still passed on, and only SIGKILL cuts that short.
+        let _ = thread::Builder::new().spawn(move || {
             let mut signals = self.signals.forever().map(|info| info.si_signo);
             if let Some(signal) = signals.find(|signal| FORWARDED.contains(signal)) {
                 // It may be our copy of the signal that ended the child.

@@ -55,7 +55,7 @@ fn params_come_from_an_argument_a_file_or_stdin() {
 fn wrong_params_are_refused_before_anything_starts() {
     for (params, input, cause) in [
         (&["{\"a\":1,}"][..], &b""[..], "line 1 column 8"),
-        (&["[1]"], b"", "no object"),
+        (&["[1]"], b"", "not an object"),
         (&["@no-such-file"], b"", "cannot read no-such-file"),
         (&["-"], b"", "stdin is empty"),
         (&["-"], b"{\n\"caf\xe9\":1}", "line 2 is not UTF-8"),
@@ -142,7 +142,7 @@ mod scripts {
         let script = "printf Loading...; cat >/dev/null";
         let output = finish(start(&["ping", "--timeout", "1"], script).0, b"");
         assert_eq!(output.status.code(), Some(3));
-        assert_contains(&output.stderr, "no reply to the handshake within 1.00 s");
+        assert_contains(&output.stderr, "no reply to the handshake within 1s");
         assert_contains(&output.stderr, "Loading...");
     }
 

@@ -109,7 +109,8 @@ fn the_note_announces_every_kind_of_change() {
 }
 
 /// Every call is written before any reply is read. The replies add up to more than the cap, and the
-/// sleepers start every thread that the server has.
+/// sleepers start every thread that the server has. glibc would reserve 64 MiB of address space for
+/// each thread's arena, so it is told to use one.
 #[cfg(target_os = "linux")]
 #[test]
 fn survives_a_256_mib_address_space() {
@@ -119,6 +120,7 @@ fn survives_a_256_mib_address_space() {
     let mut shell = Command::new("sh");
     shell.args(["-c", r#"ulimit -v 262144 && exec "$0" serve"#, LINEWIRE]);
     let mut child = shell
+        .env("MALLOC_ARENA_MAX", "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()

@@ -81,6 +81,11 @@ impl Failure {
         Self::new(Exit::Interrupted, "interrupted")
     }
 
+    /// Whether the user's input is at fault.
+    pub fn is_usage(&self) -> bool {
+        self.exit == Exit::Usage
+    }
+
     /// Adds an indented line under the message.
     pub fn note(mut self, note: impl Display) -> Self {
         self.notes.push(note.to_string());
@@ -95,9 +100,11 @@ pub fn finish(outcome: Outcome) -> ExitCode {
     let exit = outcome
         .and_then(|exit| written.map(|()| exit))
         .unwrap_or_else(|failure| {
-            errln!("{} {}", "error:".bad(), term::escape(&failure.message));
+            // Later lines are indented, so that none can pass for a message of ours.
+            let indented = |text| term::escape_block(text).replace('\n', "\n  ");
+            errln!("{} {}", "error:".bad(), indented(failure.message.trim_end()));
             for note in &failure.notes {
-                errln!("  {}", term::escape(note));
+                errln!("  {}", indented(note));
             }
             failure.exit
         });

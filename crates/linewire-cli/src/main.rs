@@ -7,13 +7,18 @@ mod bench;
 mod call;
 mod check;
 mod exit;
+mod handshake;
 mod inspect;
 mod interrupt;
+mod json;
+mod judge;
 mod limits;
 mod lines;
+mod pages;
 mod params;
 mod recording;
 mod serve;
+mod server_process;
 mod tap;
 
 use std::process::ExitCode;
@@ -43,7 +48,7 @@ enum Command {
     /// Measure any server's latency, throughput, CPU and memory
     Bench(Box<bench::Args>),
     /// Test a server for conformance and robustness
-    Check(check::Args),
+    Check(Box<check::Args>),
     /// Print a shell's completion script
     Completions {
         /// The shell to write the script for
@@ -54,11 +59,11 @@ enum Command {
 fn run(command: Command) -> Outcome {
     match command {
         Command::Serve(args) => serve::run(&args),
-        Command::Call(args) => call::run(args),
+        Command::Call(args) => call::run(&args),
         Command::Tap(args) => tap::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Bench(args) => bench::run(&args),
-        Command::Check(args) => check::run(args),
+        Command::Check(args) => check::run(&args),
         Command::Completions { shell } => completions(shell),
     }
 }

@@ -106,7 +106,7 @@ fn a_death_is_explained_and_the_others_go_on() {
     let (code, scenarios) = bench("--mode round-trip --size 40 --calls 3", &commands);
     let results = &scenarios[0]["results"];
     assert_fails((code, results[0].clone()), 3, "9; stderr: out of luck");
-    assert_fails((code, results[1].clone()), 3, "cannot run ./absent");
+    assert_fails((code, results[1].clone()), 3, "cannot start `./absent`");
     assert_eq!(results[2]["calls"], 15);
 }
 

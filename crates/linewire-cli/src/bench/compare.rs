@@ -1,4 +1,4 @@
-//! Runs several commands under one load, taking turns, so that a slow spell hits them all.
+//! Runs several commands under one load, taking turns, so that a slow period affects them all.
 
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::args::{Args, Mode};
 use super::fault::Fault;
 use super::pace::{Length, Pace};
-use super::report::{Compared, Entry, Scenario};
-use super::session::Session;
+use super::report::{Compared, Measurement, Scenario};
+use super::driver::Driver;
 use super::system::Placement;
-use super::tally::Tally;
+use super::samples::Samples;
 use super::workload::Workload;
 use crate::exit::Exit;
 use crate::{interrupt, term};
@@ -41,40 +41,40 @@ pub struct Bench<'a> {
     pub exit: Exit,
 }
 
-/// One contender under one load. After a fault it sits out.
-struct Lane<'a> {
+/// One contender under one load. After a fault it gets no more turns.
+struct Trial<'a> {
     contender: &'a Contender,
-    session: Option<Session<'a>>,
-    tally: Result<Tally, Fault>,
+    driver: Option<Driver<'a>>,
+    samples: Result<Samples, Fault>,
 }
 
-impl<'a> Lane<'a> {
+impl<'a> Trial<'a> {
     fn attempt(
         &mut self,
-        step: impl FnOnce(&mut Option<Session<'a>>, &mut Tally) -> Result<(), Fault>,
+        step: impl FnOnce(&mut Option<Driver<'a>>, &mut Samples) -> Result<(), Fault>,
     ) {
         if !interrupt::is_raised()
-            && let Ok(tally) = &mut self.tally
-            && let Err(fault) = step(&mut self.session, tally)
+            && let Ok(samples) = &mut self.samples
+            && let Err(fault) = step(&mut self.driver, samples)
         {
-            (self.session, self.tally) = (None, Err(fault));
+            (self.driver, self.samples) = (None, Err(fault));
         }
     }
 
     fn close(&mut self) {
-        self.attempt(|session, tally| {
-            let session = session.take().inspect(|session| tally.memory(session));
-            session.map_or(Ok(()), Session::close)
+        self.attempt(|driver, samples| {
+            let driver = driver.take().inspect(|driver| samples.memory(driver));
+            driver.map_or(Ok(()), Driver::close)
         });
     }
 
-    fn entry(self) -> Entry {
+    fn measurement(self) -> Measurement {
         let words = self.contender.command.iter();
-        Entry {
+        Measurement {
             name: self.contender.name.clone(),
             command: words.map(|word| word.to_string_lossy().into()).collect(),
-            figures: self.tally.as_ref().ok().map(Tally::figures),
-            error: self.tally.err().map(|fault| fault.message),
+            figures: self.samples.as_ref().ok().map(Samples::figures),
+            error: self.samples.err().map(|fault| fault.message),
         }
     }
 }
@@ -85,24 +85,24 @@ impl Bench<'_> {
         let args = self.args;
         let workload = Workload::new(args, scenario.size);
         let pace = self.pace(scenario.mode, &workload);
-        let lane = |contender| Lane {
+        let trial = |contender| Trial {
             contender,
-            session: None,
-            tally: Ok(Tally::new()),
+            driver: None,
+            samples: Ok(Samples::new()),
         };
-        let mut lanes: Vec<_> = self.contenders.iter().map(lane).collect();
+        let mut trials: Vec<_> = self.contenders.iter().map(trial).collect();
         for round in 0..args.rounds {
             // The order rotates, so that nobody always goes first.
-            for place in 0..lanes.len() {
-                let index = (place + round as usize) % lanes.len();
-                self.turn(&mut lanes[index], &scenario, &workload, pace);
+            for place in 0..trials.len() {
+                let index = (place + round as usize) % trials.len();
+                self.turn(&mut trials[index], &scenario, &workload, pace);
             }
         }
         if scenario.mode != Mode::StartUp {
             idle(args.settle);
         }
-        lanes.iter_mut().for_each(Lane::close);
-        let fault = lanes.iter().find_map(|lane| lane.tally.as_ref().err());
+        trials.iter_mut().for_each(Trial::close);
+        let fault = trials.iter().find_map(|trial| trial.samples.as_ref().err());
         if let (Exit::Success, Some(fault)) = (self.exit, fault) {
             self.exit = fault.exit;
         }
@@ -110,22 +110,22 @@ impl Bench<'_> {
             scenario,
             depth: pace.depth,
             rate: pace.rate,
-            results: lanes.into_iter().map(Lane::entry).collect(),
+            results: trials.into_iter().map(Trial::measurement).collect(),
         }
     }
 
-    fn turn<'a>(&self, lane: &mut Lane<'a>, at: &Scenario, workload: &'a Workload, pace: Pace) {
-        let Contender { name, command } = lane.contender;
+    fn turn<'a>(&self, trial: &mut Trial<'a>, at: &Scenario, workload: &'a Workload, pace: Pace) {
+        let Contender { name, command } = trial.contender;
         let (warm_up, timeout) = (self.args.warm_up, self.args.timeout);
         self.progress.set_message(term::escape(name));
-        lane.attempt(|slot, tally| {
+        trial.attempt(|slot, samples| {
             let is_fresh = slot.is_none();
-            let session = match slot {
-                Some(session) => session,
+            let driver = match slot {
+                Some(driver) => driver,
                 None => {
                     let opened =
-                        Session::open(command, at.transport, workload, &self.placement, timeout)?;
-                    tally.launch(&opened);
+                        Driver::open(command, at.transport, workload, &self.placement, timeout)?;
+                    samples.launch(&opened);
                     slot.insert(opened)
                 }
             };
@@ -135,12 +135,12 @@ impl Bench<'_> {
             }
             if is_fresh && !warm_up.is_zero() {
                 let length = Length::Time(warm_up.as_nanos() as u64);
-                session.turn(Pace { length, ..pace })?;
+                driver.turn(Pace { length, ..pace })?;
             }
-            tally.turn(session, pace)
+            samples.turn(driver, pace)
         });
         if at.mode == Mode::StartUp {
-            lane.close();
+            trial.close();
         }
         self.progress.inc(1);
     }

@@ -6,13 +6,12 @@
 mod args;
 mod compare;
 mod fault;
-mod link;
 mod pace;
 mod report;
-mod session;
+mod driver;
 mod system;
 mod table;
-mod tally;
+mod samples;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -25,7 +24,7 @@ use std::path::Path;
 pub use args::Args;
 use args::Mode;
 use compare::{Bench, Contender};
-use report::{Report, Scenario};
+use report::{BenchReport, Scenario};
 use system::Placement;
 
 use crate::exit::{Exit, Failure, Outcome};
@@ -45,7 +44,7 @@ pub fn run(args: &Args) -> Outcome {
         progress: term::progress_bar(Some(turns), "{pos}/{len}"),
         exit: Exit::Success,
     };
-    let mut report = Report {
+    let mut report = BenchReport {
         format: "linewire-bench",
         version: 1,
         linewire: env!("CARGO_PKG_VERSION"),

@@ -6,7 +6,7 @@ use super::args::{Mode, Pin, Transport};
 
 /// A whole run.
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct BenchReport {
     pub format: &'static str,
     pub version: u32,
     pub linewire: &'static str,
@@ -32,12 +32,12 @@ pub struct Compared {
     pub scenario: Scenario,
     pub depth: u64,
     pub rate: Option<u32>,
-    pub results: Vec<Entry>,
+    pub results: Vec<Measurement>,
 }
 
 /// One command under one load: its figures, or why it has none.
 #[derive(Debug, Serialize)]
-pub struct Entry {
+pub struct Measurement {
     pub name: String,
     pub command: Vec<String>,
     pub error: Option<String>,

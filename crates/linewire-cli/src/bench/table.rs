@@ -69,18 +69,18 @@ pub fn print(compared: &Compared) {
     };
     outln!("{}", title(compared).bold());
     let heading = Vec::from_iter([""].into_iter().chain(columns.iter().map(|column| column.0)));
-    let rows = compared.results.iter().filter_map(|entry| {
-        let figures = entry.figures.as_ref()?;
+    let rows = compared.results.iter().filter_map(|measurement| {
+        let figures = measurement.figures.as_ref()?;
         let cells = columns.iter().map(|column| column.1(figures).unwrap_or("-".into()));
-        Some([entry.name.clone()].into_iter().chain(cells).collect())
+        Some([measurement.name.clone()].into_iter().chain(cells).collect())
     });
     let rows = Vec::from_iter(rows);
     if !rows.is_empty() {
         outln!("{}", term::table(&heading, 1, rows));
     }
-    for entry in &compared.results {
-        if let Some(error) = &entry.error {
-            let (name, error) = (term::escape(&entry.name), term::escape(error));
+    for measurement in &compared.results {
+        if let Some(error) = &measurement.error {
+            let (name, error) = (term::escape(&measurement.name), term::escape(error));
             outln!("  {name}  {} {error}", "failed:".bad());
         }
     }

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::args::Args;
 use super::template::{DIGITS, FIRST, Template};
+use crate::handshake;
 
-/// The first revision without `initialize`.
-const MODERN: &str = "2026-07-28";
+const CLIENT: &str = "linewire-bench";
 
 /// What a pipe holds, and so the most that is worth offering in one write.
 const BATCH: usize = 64 * 1024;
@@ -19,7 +19,7 @@ pub struct Workload {
     /// The handshake's request, with the id 0.
     pub opening: String,
     /// What follows the handshake's reply.
-    pub opened: &'static str,
+    pub opened: String,
     /// What an echo has before the text.
     pub prefix: String,
     /// A power of two of them.
@@ -38,27 +38,17 @@ pub struct Variant {
 impl Workload {
     /// Echoes of `size` bytes, or with no size the user's own request.
     pub fn new(args: &Args, size: Option<usize>) -> Self {
-        let client = json!({"name": "linewire-bench", "version": env!("CARGO_PKG_VERSION")});
-        let meta = (args.protocol.as_str() >= MODERN).then(|| {
-            json!({
-                "io.modelcontextprotocol/protocolVersion": args.protocol,
-                "io.modelcontextprotocol/clientInfo": client,
-                "io.modelcontextprotocol/clientCapabilities": {},
-            })
-        });
-        let (opening, opened) = if let Some(meta) = &meta {
-            (line("server/discover", &json!({"_meta": meta}), 0), "")
-        } else {
-            let params =
-                json!({"protocolVersion": args.protocol, "capabilities": {}, "clientInfo": client});
-            let opened = "{\"method\":\"notifications/initialized\",\"jsonrpc\":\"2.0\"}\n";
-            (line("initialize", &params, 0), opened)
+        let (method, params) = handshake::opening(&args.protocol, CLIENT);
+        let (opening, meta) = (line(method, &params, 0), params.get("_meta"));
+        let opened = match meta {
+            Some(_) => String::new(),
+            None => format!("{}\n", handshake::INITIALIZED),
         };
         let variants = match size {
             Some(size) => (0..(BATCH / size.max(1)).clamp(1, 16).next_power_of_two())
-                .map(|seed| echo(args, text(size, seed as u64), meta.as_ref()))
+                .map(|seed| echo(args, text(size, seed as u64), meta))
                 .collect(),
-            None => vec![custom(args, meta)],
+            None => vec![custom(args)],
         };
         Self {
             opening: opening + "\n",
@@ -103,16 +93,12 @@ fn echo(args: &Args, text: String, meta: Option<&Value>) -> Variant {
     }
 }
 
-fn custom(args: &Args, meta: Option<Value>) -> Variant {
-    let mut params = args.params.clone().unwrap_or_default();
-    if let Some(Value::Object(ours)) = meta
-        && let Value::Object(theirs) = params.entry("_meta").or_insert(Map::new().into())
-    {
-        theirs.extend(ours);
-    }
+fn custom(args: &Args) -> Variant {
+    let params = args.params.clone().unwrap_or_default();
+    let params = handshake::with_meta(params.into(), &args.protocol, CLIENT);
     let method = args.method.as_deref().unwrap_or_default();
     Variant {
-        request: template(&line(method, &Value::Object(params), FIRST), None),
+        request: template(&line(method, &params, FIRST), None),
         text: None,
     }
 }

@@ -1,138 +1,186 @@
 //! `linewire call`: start a server, make one call, print the result.
 
+mod args;
+mod connection;
 mod print;
 mod request;
-mod server;
 
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use linewire::RpcError;
-use linewire_mcp::{Error, Revision, Tool};
+use linewire_mcp::{Client, Error};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use self::request::Request;
-use self::server::{Server, Stop};
+pub use self::args::Args;
+use self::connection::{NoResult, ServerConnection};
+use self::request::{Listing, Request};
 use crate::exit::{Exit, Failure, Outcome};
+use crate::json::{entries, member, raw, string_member};
+use crate::judge::{self, Judge, Question, Violation};
+use crate::pages::Pages;
 use crate::term::{self, Paint};
-use crate::{interrupt, params};
+use crate::interrupt;
 
-const EXAMPLES: &str = "\
-Examples:
-  linewire call echo text=hello
-  linewire call tools/list -- python server.py
-  linewire call resources/read uri=linewire://note
-  linewire call tools/call @params.json --json -- node server.js";
-
-#[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Args {
-    /// A method, such as tools/list, or the name of a tool
-    method: String,
-
-    /// Its params or arguments: a JSON object, @FILE, - for stdin, or KEY=VALUE pairs
-    params: Vec<String>,
-
-    /// Print the result, or {"error": ...}, as one line of JSON
-    #[arg(long)]
-    json: bool,
-
-    /// Speak this revision of MCP [default: the newest that the server has]
-    #[arg(long, value_name = "DATE", value_parser = params::revision)]
-    revision: Option<Revision>,
-
-    /// How long to wait for a reply, or for the next report of progress
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = params::timeout)]
-    timeout: Duration,
-
-    /// Show the server's stderr and notifications as they come
-    #[arg(long, short)]
-    verbose: bool,
-
-    /// The server's command and its arguments [default: linewire serve]
-    #[arg(last = true, value_name = "CMD")]
-    command: Vec<OsString>,
+/// A result, and what the judge found in it.
+struct Answer {
+    result: Box<RawValue>,
+    is_tool: bool,
+    violations: Vec<Violation>,
+    time: Duration,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: &Args) -> Outcome {
     let request = Request::parse(&args.method, &args.params)?;
-    let revisions = match args.revision {
-        Some(revision) => vec![revision],
-        None => request.revisions(),
-    };
     // Asides are for a person who is watching.
     let is_watched = io::stderr().is_terminal() && !args.json;
 
     interrupt::catch();
-    let mut server = Server::new(&args)?;
-    let mut tools = None;
-    let mut call = || {
-        let began = Instant::now();
-        let client = server.connect(&revisions)?;
-        if is_watched {
-            let info = client.server_info();
-            let name = info.map(|info| format!("{} {}", info.name(), info.version()));
-            let name = term::excerpt(name.as_deref().unwrap_or("a server").trim(), 80);
-            let (revision, time) = (client.revision(), term::duration(began.elapsed()));
-            server.say(format!("{name}, MCP {revision}, ready in {time}").dim());
-        }
-        if request.may_be_tool() {
-            tools = match server.wait("tools/list", client.list_tools()) {
-                // Without a list, the name is tried as it is.
-                Err(Stop::Failed(Error::Rpc(_) | Error::Protocol(_))) => None,
-                listed => Some(listed?),
-            };
-        }
-        let (method, params) = request.resolve(tools.as_deref());
-        let began = Instant::now();
-        let result = server.wait(&request.name, client.request(method, &params))?;
-        Ok((result, method == "tools/call", began.elapsed()))
-    };
-    let answer: Result<(Box<RawValue>, _, _), Stop> = call();
+    let mut server = ServerConnection::new(args);
+    let mut listing = Listing::default();
+    let answer = call(args, &request, &mut server, &mut listing, is_watched);
     server.end_waiting();
 
     let outcome = match answer {
-        Ok((result, is_tool, time)) => {
-            let exit = print::result(&result, is_tool, args.json);
+        Ok(answer) => {
+            let exit = print::result(&answer.result, answer.is_tool, args.json);
+            let is_valid = print::violations(&answer.violations);
             if is_watched {
-                let (size, time) = (term::bytes(result.get().len() as u64), term::duration(time));
-                errln!("{}", format!("{size} in {time}").dim());
+                let size = term::bytes(answer.result.get().len() as u64);
+                errln!("{}", format!("{size} in {}", term::duration(answer.time)).dim());
             }
-            Ok(exit)
+            Ok(if is_valid { exit } else { Exit::Fault })
         }
-        Err(Stop::Failed(Error::Rpc(error))) => {
+        Err(NoResult::Client(Error::Rpc(error))) => {
             if args.json {
                 outln!("{{\"error\":{}}}", term::to_json(&error));
             }
-            let mut failure = refusal(&error, &request, tools.as_deref());
+            let mut failure = refusal(&error, &request, &listing);
             if error.code() == RpcError::INTERNAL_ERROR && !args.verbose {
                 failure = failure.note("--verbose shows the server's stderr, which may say more");
             }
             Err(failure)
         }
-        Err(Stop::Failed(Error::InputRequired(input))) => {
-            print::json(&term::to_json(&input), args.json);
+        Err(NoResult::Client(Error::InputRequired(input))) => {
+            print::json(input.json().map_or("{}", |json| json.text()), args.json);
             Err(Failure::new(Exit::Fault, "the server needs input")
                 .note("call again, with `inputResponses` and any `requestState` in the params"))
         }
-        Err(Stop::Failed(error)) => return Err(server.explain(error)),
-        Err(Stop::Interrupted) => Err(Failure::interrupted()),
+        Err(NoResult::Client(error)) => Err(server.explain(&error)),
+        Err(NoResult::Failure(failure)) => Err(failure),
     };
-    server.close();
-    outcome
+    server.stop();
+    match interrupt::is_raised() && term::stdout_is_closed() {
+        true => Err(Failure::interrupted()),
+        false => outcome,
+    }
+}
+
+fn call(args: &Args, request: &Request, server: &mut ServerConnection<'_>, listing: &mut Listing, is_watched: bool) -> Result<Answer, NoResult> {
+    let began = Instant::now();
+    let client = server.connect(&args.revision.map_or_else(|| request.revisions(), |it| vec![it]))?;
+    let revision = client.revision();
+    if is_watched {
+        let name = (client.server_info()).map(|info| format!("{} {}", info.name(), info.version()));
+        let name = term::excerpt(name.as_deref().unwrap_or("a server").trim(), 80);
+        let time = term::duration(began.elapsed());
+        server.say(format!("{name}, MCP {revision}, ready in {time}").dim());
+    }
+    let mut judge = Judge::default();
+    (judge.revision, judge.schema_time) = (Some(revision), judge.schema_time.min(args.timeout));
+    if request.may_be_tool() {
+        *listing = list_tools(server, &client, &request.name)?;
+    }
+    let mut strings = Vec::new();
+    if let Some(tool) = listing.tool.as_deref().map(raw) {
+        judge.learn_tool(tool);
+        if let (Some(schema), keys @ [_, ..]) = (member(tool, "inputSchema"), &request.untyped_keys()[..]) {
+            let found = judge::string_properties(schema, keys.to_vec(), args.timeout);
+            strings = found.ok_or_else(|| {
+                let failure = Failure::usage("the tool's schema is too large to give KEY=VALUE its types");
+                NoResult::Failure(failure.note("write the arguments as KEY:=JSON"))
+            })?;
+        }
+    }
+
+    let (method, params) = request.resolve(listing, &strings);
+    let mut call = client.request::<Box<RawValue>>(method, &params);
+    // A server sends log messages only from the level that a client asks for.
+    if args.verbose && revision.is_modern() {
+        call = call.meta("io.modelcontextprotocol/logLevel", "debug");
+    } else if args.verbose && client.server_capabilities()["logging"].is_object() {
+        let set_level = client.request::<Box<RawValue>>("logging/setLevel", &json!({"level": "debug"}));
+        if let Err(stop @ NoResult::Failure(_)) = server.wait("logging/setLevel", set_level) {
+            return Err(stop);
+        }
+    }
+    let began = Instant::now();
+    let (result, time) = (server.wait(&request.name, call), began.elapsed());
+    if matches!(result, Ok(_) | Err(NoResult::Client(Error::Rpc(_) | Error::InputRequired(_)))) {
+        server.confirm_reply()?;
+    }
+    let result = result?;
+    let question = Question::new(method, Some(raw(params.get())));
+    Ok(Answer {
+        violations: judge.result(&question, raw(result.get())),
+        is_tool: method == "tools/call",
+        result,
+        time,
+    })
+}
+
+/// Reads pages of tools until one has the tool `name`. A list that fails gets a warning.
+fn list_tools(server: &mut ServerConnection<'_>, client: &Client, name: &str) -> Result<Listing, NoResult> {
+    let (mut listing, mut pages) = (Listing::default(), Pages::default());
+    let mut params = json!({});
+    let problem = loop {
+        let page = match server.wait("tools/list", client.request::<Box<RawValue>>("tools/list", &params)) {
+            Ok(page) => page,
+            // A server without tools is right not to know the method.
+            Err(NoResult::Client(Error::Rpc(error)))
+                if error.code() == RpcError::METHOD_NOT_FOUND && client.server_capabilities()["tools"] == Value::Null =>
+            {
+                return Ok(listing);
+            }
+            Err(NoResult::Client(error @ (Error::Rpc(_) | Error::Protocol(_) | Error::InputRequired(_)))) => break error.to_string(),
+            Err(stop) => return Err(stop),
+        };
+        let page = raw(page.get());
+        if !member(page, "tools").is_some_and(|tools| tools.is_array()) {
+            break "`tools` is not an array".to_owned();
+        }
+        for tool in entries(page, "tools") {
+            match string_member(tool, "name") {
+                Some(listed) if listed == name => {
+                    listing.tool = Some(tool.text().to_owned());
+                    return Ok(listing);
+                }
+                listed => listing.names.extend(listed.filter(|_| listing.names.len() < 100)),
+            }
+        }
+        match pages.after(page) {
+            Ok(Some(next)) => params = next,
+            Ok(None) => return Ok(listing),
+            Err(why) => break why.describe().to_owned(),
+        }
+    };
+    let (problem, name) = (term::excerpt(problem, 400), term::escape(name));
+    let warning = "warning:".warn();
+    server.say(format!("{warning} tools/list failed: {problem}\n  {name} is called as a tool, without its schema"));
+    listing.has_failed = true;
+    Ok(listing)
 }
 
 /// An error reply, and the tools that the user may have meant.
-fn refusal(error: &RpcError, request: &Request, tools: Option<&[Tool]>) -> Failure {
+fn refusal(error: &RpcError, request: &Request, listing: &Listing) -> Failure {
     let message = format!("{} ({})", error.message(), error.code());
     let mut failure = Failure::new(Exit::Fault, message);
     if let Some(data) = error.data() {
         failure = failure.note(term::excerpt(data.text(), 2000));
     }
-    let names: Vec<_> = tools.unwrap_or_default().iter().map(Tool::name).collect();
-    if !names.is_empty() && !names.contains(&request.name.as_str()) {
-        let names = term::excerpt(names.join(", "), 400);
+    if listing.tool.is_none() && !listing.names.is_empty() {
+        let names = term::excerpt(listing.names.join(", "), 400);
         failure = failure.note(format!("{} is none of the tools: {names}", request.name));
     }
     failure

@@ -1,11 +1,15 @@
 //! Prints a result: a tool's as its content, any other as indented JSON.
 
 use std::fmt::Write;
+use std::fs::File;
+use std::io;
 
-use linewire_core::{Kernel, Raw};
+use linewire_core::Raw;
 use serde_json::value::RawValue;
 
 use crate::exit::Exit;
+use crate::json::{self, string_member, tokens};
+use crate::judge::{Severity, Violation};
 use crate::term::{self, Paint};
 
 /// Deeper values are not indented further, so that the output stays near the input's size.
@@ -13,7 +17,7 @@ const MAX_INDENT: usize = 32;
 
 /// Prints a result, and says whether it is a tool's failure.
 pub fn result(result: &RawValue, is_tool: bool, is_compact: bool) -> Exit {
-    let raw = Raw::new(result.get(), Kernel::detect());
+    let raw = json::raw(result.get());
     let members = raw
         .get_many(["content", "structuredContent", "isError"])
         .ok();
@@ -33,12 +37,42 @@ pub fn result(result: &RawValue, is_tool: bool, is_compact: bool) -> Exit {
     Exit::Fault
 }
 
+/// Prints the first violations of a result's rules, and says whether it is valid enough to use.
+pub fn violations(violations: &[Violation]) -> bool {
+    const SHOWN: usize = 10;
+    let is_breach = |violation: &&Violation| violation.severity == Severity::Breach;
+    let (breaches, others): (Vec<_>, Vec<_>) = violations.iter().partition(is_breach);
+    for violation in breaches.iter().chain(&others).take(SHOWN) {
+        let label = if is_breach(violation) { "error:".bad() } else { "warning:".warn() };
+        let found = term::escape(format!("{} {}", violation.path, violation.rule));
+        errln!("{label} {found}\n  {}", violation.cure);
+    }
+    if violations.len() > SHOWN {
+        errln!("and {} more", violations.len() - SHOWN);
+    }
+    breaches.is_empty()
+}
+
+fn stdout_is_file() -> bool {
+    #[cfg(unix)]
+    let copy = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let copy = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    // On Windows the metadata of a pipe says "file" too, but only a real file has a time.
+    let metadata = copy.and_then(|copy| File::from(copy).metadata());
+    metadata.is_ok_and(|it| it.is_file() && it.modified().is_ok_and(|time| time > std::time::UNIX_EPOCH))
+}
+
 fn block(block: Raw<'_>) {
-    let string = |key| Some(block.get(key).ok()??.as_str()?.to_string());
+    let string = |key| string_member(block, key);
     match (string("type").as_deref(), string("text"), string("data")) {
-        (Some("text"), Some(text), _) => {
-            let text = term::escape_block(&text);
-            outln!("{}", text.strip_suffix('\n').unwrap_or(&text));
+        (Some("text"), Some(mut text), _) => {
+            text.extend((!text.ends_with('\n')).then_some('\n'));
+            match stdout_is_file() {
+                true => term::write_raw(text.into_bytes()),
+                // A pipe often leads to a terminal.
+                false => out!("{}", term::escape_block(&text)),
+            }
         }
         (Some(kind @ ("image" | "audio")), _, Some(data)) => {
             let size = term::bytes(data.trim_end_matches('=').len() as u64 * 3 / 4);
@@ -81,28 +115,6 @@ fn indent(json: &str) -> String {
         previous = token;
     }
     output
-}
-
-fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
-    const MARKS: [char; 6] = ['{', '}', '[', ']', ':', ','];
-    std::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        let length = match rest.chars().next()? {
-            '"' => {
-                let mut is_escaped = true;
-                rest.bytes().position(|byte| {
-                    let is_end = byte == b'"' && !is_escaped;
-                    is_escaped = byte == b'\\' && !is_escaped;
-                    is_end
-                })? + 1
-            }
-            first if MARKS.contains(&first) => 1,
-            _ => rest.find(MARKS).unwrap_or(rest.len()),
-        };
-        let (token, after) = rest.split_at(length);
-        rest = after;
-        Some(token.trim_ascii_end())
-    })
 }
 
 #[cfg(test)]

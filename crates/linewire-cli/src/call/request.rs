@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use linewire_mcp::{Revision, Tool};
+use linewire_mcp::Revision;
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::exit::Failure;
@@ -26,6 +25,16 @@ pub struct Request {
     /// Whether the user has said that it is a tool, by `tools/call NAME`.
     is_tool: bool,
     params: Params,
+}
+
+/// What the server's list of tools says of a name.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// The tool of that name, as JSON.
+    pub tool: Option<String>,
+    /// The first names of other tools.
+    pub names: Vec<String>,
+    pub has_failed: bool,
 }
 
 #[derive(Debug)]
@@ -83,26 +92,34 @@ impl Request {
         self.is_tool || !(self.name.contains('/') || self.is_legacy_only())
     }
 
-    /// The method and its params. A name that is none of the listed `tools` is a method.
-    pub fn resolve(&self, tools: Option<&[Tool]>) -> (&str, Box<RawValue>) {
+    /// The keys of `KEY=VALUE`, whose types the tool's schema decides.
+    pub fn untyped_keys(&self) -> Vec<String> {
+        let Params::Pairs(pairs) = &self.params else {
+            return Vec::new();
+        };
+        let untyped = pairs.iter().filter(|(_, given)| matches!(given, Given::Text(_)));
+        untyped.map(|(key, _)| key.clone()).collect()
+    }
+
+    /// The method and its params. A name that a whole list of tools lacks is a method. The values
+    /// of the keys in `strings` stay strings.
+    pub fn resolve(&self, listing: &Listing, strings: &[String]) -> (&str, Box<RawValue>) {
         #[derive(Serialize)]
         struct Call<'a> {
             name: &'a str,
             arguments: Box<RawValue>,
         }
-        let tool = tools.and_then(|tools| tools.iter().find(|tool| tool.name() == self.name));
-        let schema = tool.and_then(Tool::input_schema).unwrap_or(&Value::Null);
         let arguments = match &self.params {
             Params::Json(json) => json.clone(),
             Params::Pairs(pairs) => {
                 let typed = pairs
                     .iter()
-                    .map(|(key, given)| (key, given.typed(schema, key)));
+                    .map(|(key, given)| (key, given.typed(strings.contains(key))));
                 raw(&typed.collect::<BTreeMap<_, _>>())
             }
         };
         let name = &self.name;
-        match self.is_tool || tool.is_some() {
+        match self.is_tool || listing.tool.is_some() || listing.has_failed {
             true => ("tools/call", raw(&Call { name, arguments })),
             false => (name, arguments),
         }
@@ -141,57 +158,11 @@ fn pairs(words: &[String]) -> Result<BTreeMap<String, Given>, Failure> {
 
 impl Given {
     /// Text stays a string if the schema takes one there, and else is JSON if it reads as that.
-    fn typed(&self, schema: &Value, key: &str) -> Box<RawValue> {
+    fn typed(&self, is_string: bool) -> Box<RawValue> {
         match self {
             Self::Json(json) => json.clone(),
-            Self::Text(text) if takes_string(schema, &schema["properties"][key], 4) => raw(text),
+            Self::Text(text) if is_string => raw(text),
             Self::Text(text) => serde_json::from_str(text).unwrap_or_else(|_| raw(text)),
-        }
-    }
-}
-
-/// Whether `schema`, a part of `root`, allows a string. References may form a loop, so only
-/// `depth` of them are followed.
-fn takes_string(root: &Value, schema: &Value, depth: u8) -> bool {
-    let list = |key| schema[key].as_array().into_iter().flatten();
-    let target = schema["$ref"]
-        .as_str()
-        .and_then(|path| root.pointer(path.strip_prefix('#')?));
-    let mut parts = list("anyOf")
-        .chain(list("oneOf"))
-        .chain(list("allOf"))
-        .chain(target);
-    schema["type"] == "string"
-        || list("type").any(|kind| kind == "string")
-        || list("enum").any(Value::is_string)
-        || depth > 0 && parts.any(|part| takes_string(root, part, depth - 1))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn the_schema_decides_whether_text_is_a_string() {
-        let schema = json!({
-            "$defs": {"code": {"enum": ["1", "2"]}, "loop": {"$ref": "#/$defs/loop"}},
-            "properties": {
-                "plain": {"type": "string"},
-                "nullable": {"type": ["string", "null"]},
-                "optional": {"anyOf": [{"$ref": "#/$defs/code"}, {"type": "null"}]},
-                "number": {"type": "integer"},
-                "looping": {"$ref": "#/$defs/loop"},
-            },
-        });
-        let typed = |key, text: &str| Given::Text(text.to_owned()).typed(&schema, key).to_string();
-        for key in ["plain", "nullable", "optional"] {
-            assert_eq!(typed(key, "1"), r#""1""#);
-        }
-        for key in ["number", "looping", "unlisted"] {
-            assert_eq!(typed(key, "1"), "1");
-            assert_eq!(typed(key, "007"), r#""007""#);
         }
     }
 }

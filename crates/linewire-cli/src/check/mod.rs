@@ -1,121 +1,27 @@
 //! `linewire check`: a conformance and robustness suite for any stdio server.
 
-mod link;
+mod args;
+mod baseline;
+mod finding;
+mod fuzz;
 mod report;
 mod runner;
-mod session;
 mod suite;
+mod tested;
 mod transcript;
 mod watch;
 
-use std::cell::RefCell;
-use std::ffi::OsString;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use self::report::Report;
+pub use self::args::Args;
+use self::baseline::Baseline;
+use self::report::CheckReport;
 use self::runner::Runner;
-use self::suite::Check;
+use self::suite::{Check, Test};
 use crate::exit::{Exit, Failure, Outcome};
-use crate::term;
-use crate::{interrupt, params};
-
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// Also check calls of this tool. It is called up to four times
-    #[arg(long, value_name = "NAME")]
-    tool: Option<String>,
-
-    /// The tool's arguments: a JSON object, @FILE, or - for stdin
-    #[arg(long, value_name = "JSON", requires = "tool")]
-    arguments: Option<String>,
-
-    /// Check one era only [default: both, with the common checks in the newer one]
-    #[arg(long)]
-    era: Option<Era>,
-
-    /// Run only these checks
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    only: Vec<String>,
-
-    /// Leave these checks out
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    skip: Vec<String>,
-
-    /// Exit with 1 for fragility too, not only for a breach of the specification
-    #[arg(long)]
-    strict: bool,
-
-    /// How long to wait for a reply. Start-up, large lines and tools get four times this
-    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = params::timeout)]
-    timeout: Duration,
-
-    /// List the checks and run none
-    #[arg(long)]
-    list: bool,
-
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
-
-    /// The server's command and its arguments
-    #[arg(last = true, required_unless_present = "list", value_name = "CMD")]
-    command: Vec<OsString>,
-}
-
-/// MCP with a handshake, or without.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-enum Era {
-    /// Revisions 2024-11-05 to 2025-11-25, which start with `initialize`
-    Legacy,
-    /// Revision 2026-07-28
-    Modern,
-}
-
-/// What every session needs to know.
-#[derive(Debug)]
-struct Setup {
-    command: Vec<OsString>,
-    timeout: Duration,
-    /// The params of the `tools/call` that the user allows.
-    tool_call: Option<Value>,
-}
-
-/// How a check came out, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Verdict {
-    Pass,
-    Skip,
-    /// The server trips on what no conforming client sends, or ignores a recommendation.
-    Fragile,
-    /// The server breaks a requirement of MCP or JSON-RPC.
-    Breach,
-}
-
-/// Why a check did not pass.
-#[derive(Clone, Debug)]
-struct Finding {
-    text: String,
-    /// The check's own verdict applies if that is milder.
-    at_most: Verdict,
-}
-
-impl Finding {
-    fn new(text: impl Into<String>) -> Self {
-        Self::at_most(Verdict::Breach, text)
-    }
-
-    fn at_most(at_most: Verdict, text: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            at_most,
-        }
-    }
-}
+use crate::{interrupt, params, term};
 
 fn select(args: &Args) -> Result<Vec<&'static Check>, Failure> {
     let mut named = args.only.iter().chain(&args.skip);
@@ -125,6 +31,7 @@ fn select(args: &Args) -> Result<Vec<&'static Check>, Failure> {
     }
     let is_in = |names: &[String], check: &Check| names.iter().any(|name| name == check.name);
     Ok(suite::all()
+        .filter(|_| !args.fuzz && args.replay.is_none())
         .filter(|check| args.only.is_empty() || is_in(&args.only, check))
         .filter(|check| !is_in(&args.skip, check))
         .collect())
@@ -137,44 +44,43 @@ fn tool_call(args: &Args) -> Result<Option<Value>, Failure> {
     let arguments = params::object(args.arguments.as_deref().unwrap_or("{}"))?;
     let arguments: Value = serde_json::from_str(arguments.get())
         .map_err(|error| Failure::usage(format!("cannot use these arguments: {error}")))?;
-    Ok(Some(
-        serde_json::json!({"name": name, "arguments": arguments}),
-    ))
+    Ok(Some(json!({"name": name, "arguments": arguments})))
 }
 
-pub fn run(args: Args) -> Outcome {
-    let checks = select(&args)?;
+pub fn run(args: &Args) -> Outcome {
+    let mut checks = select(args)?;
     if args.list {
         report::list(&checks, args.json);
         return Ok(Exit::Success);
     }
-    let setup = Setup {
-        tool_call: tool_call(&args)?,
-        command: args.command,
-        timeout: args.timeout,
-    };
+    let tool_call = tool_call(args)?;
+    let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
+    let replay = args.replay.as_deref().map(fuzz::load).transpose()?;
 
     interrupt::catch();
     let began = Instant::now();
-    let progress = term::progress_bar(Some(checks.len() as u64), "{pos}/{len}");
+    let progress = term::progress_bar(Some(checks.len().max(1) as u64), "{pos}/{len}");
     progress.set_message("starting the server");
-    let watch = RefCell::default();
-    let mut runner = Runner::survey(&setup, &watch, args.era)?;
-    let mut report = progress.suspend(|| Report::new(runner.server(), args.json, began));
+    let mut runner = Runner::survey(args, tool_call.as_ref())?;
+    runner.find_tool()?;
+    if runner.identity.era.is_none() {
+        // A failed handshake is reported whichever checks were chosen.
+        checks.retain(|check| !matches!(check.test, Test::Handshake));
+        checks.splice(..0, suite::all().filter(|check| matches!(check.test, Test::Handshake)));
+    }
+    let mut report = progress.suspend(|| CheckReport::new(args, &runner.identity, baseline, began));
+    runner.run_legacy_part(&checks)?;
     for check in checks {
         progress.set_message(check.name);
-        let result = runner.run(check);
-        if interrupt::is_raised() {
-            return Err(Failure::interrupted());
-        }
-        progress.suspend(|| report.add(check, result));
+        let judgement = runner.run(check)?;
+        runner::check_interrupt()?;
+        progress.suspend(|| report.add(check, judgement));
         progress.inc(1);
     }
-    progress.finish_and_clear();
-
-    Ok(match report.finish() {
-        Verdict::Breach => Exit::Fault,
-        Verdict::Fragile if args.strict => Exit::Fault,
-        _ => Exit::Success,
-    })
+    if let Some(era) = runner.identity.era.filter(|_| args.fuzz || replay.is_some()) {
+        let judgement = fuzz::run(&mut runner, era, replay, &progress)?;
+        progress.suspend(|| report.add(&fuzz::CHECK, judgement));
+    }
+    drop((runner, progress));
+    report.finish()
 }

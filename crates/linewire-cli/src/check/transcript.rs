@@ -2,31 +2,38 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::LazyLock;
 
+use linewire_mcp::Revision;
 use serde::Serialize;
+use serde_json::Value;
 
-use crate::term;
+use crate::{handshake, term};
+
+/// The name that the server is told.
+pub const CLIENT: &str = "linewire-check";
 
 /// How many entries are kept from the start, and how many from the end.
 const KEPT: usize = 4;
 
-/// The part of a modern request that is the same every time.
-const META: &str = concat!(
-    r#""io.modelcontextprotocol/clientCapabilities":{},"#,
-    r#""io.modelcontextprotocol/protocolVersion":"2026-07-28""#
-);
+/// The members of `_meta` that are the same in every modern request.
+static COMMON_META: LazyLock<String> = LazyLock::new(|| {
+    let params = handshake::with_meta(Value::Null, Revision::V2026_07_28.name(), CLIENT);
+    let meta = params["_meta"].to_string();
+    meta[1..meta.len() - 1].to_owned()
+});
 
 /// One line of evidence, escaped.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Entry {
+pub enum Evidence {
     Sent(String),
     Received(String),
     Stderr(String),
     Note(String),
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for Evidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sent(line) => write!(f, "→ {line}"),
@@ -39,13 +46,13 @@ impl fmt::Display for Entry {
 
 #[derive(Debug, Default)]
 pub struct Transcript {
-    first: Vec<Entry>,
+    first: Vec<Evidence>,
     left_out: u64,
-    last: VecDeque<Entry>,
+    last: VecDeque<Evidence>,
 }
 
 impl Transcript {
-    pub fn push(&mut self, entry: Entry) {
+    pub fn push(&mut self, entry: Evidence) {
         if self.first.len() < KEPT {
             return self.first.push(entry);
         }
@@ -56,9 +63,9 @@ impl Transcript {
         self.last.push_back(entry);
     }
 
-    pub fn into_entries(self) -> Vec<Entry> {
+    pub fn into_evidence(self) -> Vec<Evidence> {
         let gap = format!("{} left out", term::plural(self.left_out, "line"));
-        let gap = (self.left_out > 0).then_some(Entry::Note(gap));
+        let gap = (self.left_out > 0).then_some(Evidence::Note(gap));
         self.first.into_iter().chain(gap).chain(self.last).collect()
     }
 }
@@ -68,9 +75,9 @@ pub fn show(line: &[u8]) -> String {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     if let Ok(text) = str::from_utf8(line)
         && text.len() < 4096
-        && text.contains(META)
+        && text.contains(&*COMMON_META)
     {
-        return show(text.replace(META, "…").as_bytes());
+        return show(text.replace(&*COMMON_META, "…").as_bytes());
     }
     if line.len() <= 200 {
         return term::escape(line);

@@ -6,7 +6,7 @@ use linewire::internal::{Item, LineReader, Refusal};
 use linewire_core::Kernel;
 
 use super::roles::Side;
-use super::{Problem, ProblemKind};
+use super::problem::{Problem, ProblemKind};
 use crate::recording::{self, Header, Record, Stream};
 use crate::limits::LINE_LIMIT;
 use crate::term;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod input;
+mod problem;
 mod report;
 mod roles;
 mod size;
@@ -13,10 +14,10 @@ use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
 
 use indicatif::ProgressBar;
-use serde::Serialize;
 
 use self::input::Entry;
-use self::report::Report;
+use self::problem::Problem;
+use self::report::InspectReport;
 use self::roles::Side;
 use self::tally::Tally;
 use crate::exit::{Exit, Failure, Outcome};
@@ -39,43 +40,6 @@ pub struct Args {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
-}
-
-/// Something wrong at one line of the file.
-#[derive(Debug, Serialize)]
-struct Problem {
-    line: u64,
-    kind: ProblemKind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    from: Option<Side>,
-    cause: String,
-    /// The start of the line, escaped.
-    excerpt: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum ProblemKind {
-    /// No valid JSON-RPC message.
-    BadLine,
-    /// A message that its sender may not send.
-    WrongDirection,
-    /// A reply to no open call, or a request with the id of one.
-    Mismatch,
-    /// The recording itself is damaged here.
-    BadRecord,
-}
-
-impl Problem {
-    fn new(line: u64, kind: ProblemKind, cause: impl ToString, text: &[u8]) -> Self {
-        Self {
-            line,
-            kind,
-            from: None,
-            cause: cause.to_string(),
-            excerpt: term::excerpt(text.trim_ascii_end(), 72),
-        }
-    }
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -103,15 +67,11 @@ fn open(args: &Args) -> io::Result<(Box<dyn Read>, Option<u64>)> {
 }
 
 fn summarize(source: impl Read, args: &Args, progress: &ProgressBar) -> io::Result<Exit> {
-    let mut report = Report::new(args.json);
-    let mut tally = Tally::new(args.from);
-    let mut streams = input::Streams::default();
+    let mut report = InspectReport::new(args.json);
     // Problems are printed as they are found, so that their number costs no memory.
-    let mut print = |tally: &mut Tally| {
-        for problem in tally.take_problems() {
-            progress.suspend(|| report.problem(&problem));
-        }
-    };
+    let mut print = |problem| progress.suspend(|| report.problem(&problem));
+    let mut tally = Tally::new(args.from, &mut print);
+    let mut streams = input::Streams::default();
     input::read(source, progress, |entry| {
         match entry {
             Entry::Header(_) if args.from.is_some() => {
@@ -128,15 +88,16 @@ fn summarize(source: impl Read, args: &Args, progress: &ProgressBar) -> io::Resu
             Entry::Event(record) => tally.event(record),
             Entry::Damaged(problem) => tally.problem(problem),
         }
-        print(&mut tally);
         Ok(())
     })?;
     streams.finish(|place, item| tally.item(place, item));
-    print(&mut tally);
 
-    progress.finish_and_clear();
     let summary = tally.finish();
+    progress.finish_and_clear();
     report.finish(&summary);
+    if summary.messages == 0 && summary.is_clean() {
+        return Err(io::Error::other("it holds no messages"));
+    }
     Ok(match summary.is_clean() {
         true => Exit::Success,
         false => Exit::Fault,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Problem;
+use super::problem::Problem;
 use super::summary::{Bucket, Latency, Recording, Summary};
 use crate::term::{self, Paint, bytes, count, escape, plural};
 
@@ -14,12 +14,12 @@ const BAR_WIDTH: u64 = 40;
 /// How the JSON starts. Problems come first because they are not kept.
 const JSON_START: &str = r#"{"version":1,"problems":["#;
 
-pub struct Report {
+pub struct InspectReport {
     json: bool,
     has_problems: bool,
 }
 
-impl Report {
+impl InspectReport {
     pub fn new(json: bool) -> Self {
         Self {
             json,
@@ -57,6 +57,10 @@ impl Report {
             histogram(&summary.histogram);
         }
         calls(summary);
+        if !summary.warnings.is_empty() {
+            outln!("\n{}", "Warnings".warn());
+            summary.warnings.iter().for_each(|it| outln!("  {}", escape(it)));
+        }
         verdict(summary);
     }
 }
@@ -162,6 +166,7 @@ fn verdict(summary: &Summary) {
             " in the wrong direction",
         ),
         (summary.mismatched, "mismatched id", ""),
+        (summary.bad_results, "fault", " in results"),
         (summary.unanswered, "unanswered call", ""),
     ];
     let found = found.iter().filter(|(number, ..)| *number > 0);
@@ -169,7 +174,7 @@ fn verdict(summary: &Summary) {
         .map(|(n, noun, rest)| plural(*n, noun) + rest)
         .collect();
     match found.is_empty() {
-        true if summary.messages == 0 => outln!("\n{}", "The file holds no messages".warn()),
+        true if summary.messages == 0 => {}
         true => outln!("\n{}", "No problems".good()),
         false => outln!("\n{} {}", "Problems".bad(), found.join(", ")),
     }

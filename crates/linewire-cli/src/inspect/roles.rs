@@ -94,12 +94,12 @@ impl fmt::Display for Side {
 
 /// Follows a connection's era, on which the rules for directions depend.
 #[derive(Debug, Default)]
-pub struct Rules {
+pub struct DirectionRules {
     initialized: bool,
     modern: bool,
 }
 
-impl Rules {
+impl DirectionRules {
     /// Takes note of a message, and says why `from` may not send it, if so.
     pub fn check(
         &mut self,
@@ -134,7 +134,7 @@ impl Rules {
 fn is_modern(params: Option<Raw<'_>>) -> bool {
     let version = || {
         let meta = params?.get("_meta").ok()??;
-        meta.get("io.modelcontextprotocol/protocolVersion").ok()?
+        meta.get(linewire_mcp::internal::meta::VERSION).ok()?
     };
     version().is_some()
 }

@@ -1,6 +1,6 @@
 //! The figures of a file. `--json` prints them as they stand here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use hdrhistogram::Histogram;
@@ -29,6 +29,10 @@ pub struct Summary {
     pub bad_lines: u64,
     pub wrong_direction: u64,
     pub mismatched: u64,
+    /// Breaches of the rules for results.
+    pub bad_results: u64,
+    /// What the judge of results only warns of, each thing once.
+    pub warnings: BTreeSet<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -117,7 +121,7 @@ pub struct Unanswered {
 
 impl Summary {
     pub fn is_clean(&self) -> bool {
-        self.bad_lines + self.wrong_direction + self.mismatched + self.unanswered == 0
+        self.bad_lines + self.wrong_direction + self.mismatched + self.bad_results + self.unanswered == 0
     }
 
     pub fn set_latencies(&mut self, by_method: &BTreeMap<Rc<str>, Histogram<u64>>) {

@@ -5,13 +5,15 @@ use std::rc::Rc;
 
 use hdrhistogram::Histogram;
 use linewire::internal::Item;
-use linewire_core::{Frame, Id, Message, Parser};
+use linewire_core::{Frame, Id, Message, Parser, Raw};
 
-use super::calls::Calls;
+use super::calls::{OpenCall, OpenCalls};
 use super::input::{self, Place};
-use super::roles::{Rules, Side};
+use super::roles::{DirectionRules, Side};
 use super::summary::{Kind, Latency, Recording, Row, Summary, Unanswered};
-use super::{Problem, ProblemKind, size};
+use super::problem::{Problem, ProblemKind};
+use super::size;
+use crate::judge::{Judge, Question, Severity};
 use crate::recording::{Header, Record};
 use crate::term;
 
@@ -21,27 +23,39 @@ const METHOD_LIMIT: usize = 256;
 /// The most unanswered calls that are listed. All are counted.
 const LISTED: usize = 1000;
 
-#[derive(Debug, Default)]
-pub struct Tally {
+/// The most warnings that are kept.
+const WARNING_LIMIT: usize = 100;
+
+pub struct Tally<'a> {
     /// The sender of every line, where the user has named one.
     sender: Option<Side>,
-    rules: Rules,
+    rules: DirectionRules,
     /// The open calls of the client and of the server.
-    calls: [Calls; 2],
+    calls: [OpenCalls; 2],
     /// Whether this is a recording from its first line on.
     is_whole: bool,
     methods: BTreeSet<Rc<str>>,
     rows: BTreeMap<(Side, Kind, Option<Rc<str>>), Row>,
     latencies: BTreeMap<Rc<str>, Histogram<u64>>,
-    problems: Vec<Problem>,
+    judge: Judge,
+    print: &'a mut dyn FnMut(Problem),
     summary: Summary,
 }
 
-impl Tally {
-    pub fn new(sender: Option<Side>) -> Self {
+impl<'a> Tally<'a> {
+    /// Gives `print` each problem as it is found.
+    pub fn new(sender: Option<Side>, print: &'a mut dyn FnMut(Problem)) -> Self {
         Self {
             sender,
-            ..Self::default()
+            rules: DirectionRules::default(),
+            calls: Default::default(),
+            is_whole: false,
+            methods: BTreeSet::new(),
+            rows: BTreeMap::new(),
+            latencies: BTreeMap::new(),
+            judge: Judge::default(),
+            print,
+            summary: Summary::default(),
         }
     }
 
@@ -82,13 +96,9 @@ impl Tally {
             ProblemKind::BadLine | ProblemKind::BadRecord => &mut self.summary.bad_lines,
             ProblemKind::WrongDirection => &mut self.summary.wrong_direction,
             ProblemKind::Mismatch => &mut self.summary.mismatched,
+            ProblemKind::BadResult => &mut self.summary.bad_results,
         } += 1;
-        self.problems.push(problem);
-    }
-
-    /// The problems found since the last call.
-    pub fn take_problems(&mut self) -> impl Iterator<Item = Problem> {
-        self.problems.drain(..)
+        (self.print)(problem);
     }
 
     fn flag(&mut self, place: Place, kind: ProblemKind, cause: impl ToString, text: &[u8]) {
@@ -143,9 +153,10 @@ impl Tally {
         let method = name.as_deref().map(|name| self.intern(name));
 
         let (kind, mismatch, method) = match (message, method) {
-            (Message::Request { id, .. }, Some(method)) => {
+            (Message::Request { id, params, .. }, Some(method)) => {
+let question = Question::new(&method, params);
                 let calls = &mut self.calls[from as usize];
-                let earlier = calls.open(id, Rc::clone(&method), place.line, place.us);
+                let earlier = calls.open(id, Rc::clone(&method), question, place.line, place.us);
                 let clash = earlier
                     .filter(|_| self.is_two_sided())
                     .map(|call| format!("id {} is still in use by line {}", call.id, call.line));
@@ -156,12 +167,17 @@ impl Tally {
                     let id = params.and_then(|params| params.get("requestId").ok()??.as_id());
                     self.cancel(from, id);
                 }
+                if name.as_deref() == Some("notifications/tools/list_changed") {
+self.judge.forget_tools();
+}
                 (Kind::Notification, None, method)
             }
             (reply, _) => {
-                let method = reply
-                    .id()
-                    .and_then(|id| self.settle(from.other(), id, place));
+                let call = reply.id().and_then(|id| self.settle(from.other(), id, place));
+                if let (Side::Server, Message::Result { result, .. }, Some(call)) = (from, reply, &call) {
+                    self.judge_result(&call.question, result, place, text);
+                }
+                let method = call.map(|call| call.method);
                 let is_stray = method.is_none()
                     && self.is_two_sided()
                     && self.calls[from.other() as usize].forgotten == 0;
@@ -185,6 +201,17 @@ impl Tally {
         row.count += 1;
         row.bytes += size;
         row.largest = row.largest.max(size);
+    }
+
+    fn judge_result(&mut self, question: &Question, result: Raw<'_>, place: Place, text: &[u8]) {
+        for violation in self.judge.result(question, result) {
+            let cause = format!("{} {}. {}", violation.path, violation.rule, violation.cure);
+            if violation.severity != Severity::Warning {
+                self.flag(place, ProblemKind::BadResult, cause, text);
+            } else if self.summary.warnings.len() < WARNING_LIMIT {
+                self.summary.warnings.insert(cause);
+            }
+        }
     }
 
     /// The likely sender. An error has no telling shape, so it goes by who is owed a reply.
@@ -222,8 +249,8 @@ impl Tally {
         }
     }
 
-    /// Closes the call that a reply answers, and returns its method.
-    fn settle(&mut self, caller: Side, id: Id<'_>, place: Place) -> Option<Rc<str>> {
+    /// Closes the call that a reply answers, and returns it.
+    fn settle(&mut self, caller: Side, id: Id<'_>, place: Place) -> Option<OpenCall> {
         let call = self.calls[caller as usize].close(id)?;
         self.summary.answered += 1;
         if let (Some(sent), Some(answered)) = (call.us, place.us)
@@ -234,7 +261,7 @@ impl Tally {
             // Only a time past 2^63 microseconds is refused.
             let _ = times.record(answered.saturating_sub(sent));
         }
-        Some(call.method)
+        Some(call)
     }
 
     pub fn finish(self) -> Summary {

@@ -39,7 +39,8 @@ pub fn escape(text: impl AsRef<[u8]>) -> String {
 
 /// Like [`escape`], but line breaks (LF or CRLF) and tabs keep their meaning.
 pub fn escape_block(text: &str) -> String {
-    escape_except(text.replace("\r\n", "\n").as_bytes(), &['\n', '\t'])
+    let lines = text.split("\r\n").map(|line| escape_except(line.as_bytes(), &['\n', '\t']));
+    Vec::from_iter(lines).join("\r\n")
 }
 
 /// Like [`escape`], but cut to about `limit` bytes, with `…` where it was cut.
@@ -96,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_block_keeps_its_lines_but_no_bare_carriage_return() {
-        assert_eq!(escape_block("a\r\n\tb\rc"), "a\n\tb\\rc");
+        assert_eq!(escape_block("a\r\n\tb\rc"), "a\r\n\tb\\rc");
     }
 
     #[test]

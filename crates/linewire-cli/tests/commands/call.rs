@@ -107,6 +107,7 @@ fn a_missing_server_is_named() {
 mod scripts {
     use std::fs;
 
+    use linewire_tests::wait_until;
     use rustix::process::{Pid, Signal, test_kill_process};
 
     use super::*;
@@ -170,7 +171,7 @@ mod scripts {
     #[test]
     fn ctrl_c_cancels_the_call() {
         let (child, recording) = start(&["sleep", "ms=600000"], RECORDED);
-        eventually("the call runs", || {
+        wait_until("the call runs", || {
             recording().contains("notifications/progress")
         });
         signal(&child, Signal::INT);
@@ -183,10 +184,159 @@ mod scripts {
     #[test]
     fn ctrl_c_in_the_handshake_leaves_no_process() {
         let (child, id) = start(&["ping"], r#"trap '' TERM; echo $$ >"$1"; exec sleep 600"#);
-        eventually("the server runs", || id().ends_with('\n'));
+        wait_until("the server runs", || id().ends_with('\n'));
         signal(&child, Signal::INT);
         assert_eq!(finish(child, b"").status.code(), Some(130));
         let server = Pid::from_raw(id().trim().parse().unwrap()).unwrap();
         assert!(test_kill_process(server).is_err());
+    }
+
+    /// A legacy server. For `tools/list` it runs `$1`, and for `tools/call` it runs `$2`.
+    const SCRIPTED: &str = r#"
+        reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$1"; }
+        fail() { printf '{"jsonrpc":"2.0","id":%s,"error":{"code":%s,"message":"%s"}}\n' "$id" "$1" "$2"; }
+        said() { reply "{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]}"; }
+        while read -r line; do
+            id=${line#*'"id":'}; id=${id%%[,\}]*}
+            case $line in
+            *'"initialize"'*) reply '{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"logging":{}},"serverInfo":{"name":"a","version":"1"}}';;
+            *'"tools/list"'*) eval "$1";;
+            *'"tools/call"'*) eval "$2";;
+            *'"id"'*) echo "$line" >&2; fail -32601 unknown;;
+            esac
+        done"#;
+
+    const ECHO_ARGUMENTS: &str = r#"line=${line#*'"arguments":'}; reply "{\"content\":[],\"structuredContent\":${line%%\}*}}}""#;
+
+    fn listing(tool: &str) -> String {
+        format!(r#"reply '{{"tools":[{{"name":"t",{tool}}}]}}'"#)
+    }
+
+    fn scripted(args: &[&str], list: &str, on_call: &str) -> std::process::Output {
+        call(&[args, &["--", "sh", "-c", SCRIPTED, "sh", list, on_call]].concat())
+    }
+
+    fn answering(args: &[&str], on_call: &str) -> std::process::Output {
+        scripted(args, &listing(r#""inputSchema":{"type":"object"}"#), on_call)
+    }
+
+    #[test]
+    fn the_schema_decides_whether_text_is_a_string() {
+        let number = r#""inputSchema":{"maximum":1000000000000000000000,"properties":{"pin":{"type":"integer"}}}"#;
+        let sent = |tool: &str| json(&scripted(&["t", "pin=12", "--json"], &listing(tool), ECHO_ARGUMENTS))["structuredContent"]["pin"].take();
+        assert_eq!([sent(number), sent(r#""inputSchema":{}"#)], [12, 12]);
+        let looping = vec![r##"{"$ref":"#/properties/pin"}"##; 5000].join(",");
+        for schema in [
+            r#"{"properties":{"pin":{"type":["string","null"],"maximum":1e999}}}"#,
+            r#"{"properties":{"pin":{"const":"12"}}}"#,
+            r#"{"oneOf":[{"properties":{"pin":{"type":"string"}}}]}"#,
+            r#"{"allOf":[{"properties":{"pin":{"enum":["12"]}}}]}"#,
+            r##"{"$ref":"#/$defs/a","$defs":{"a":{"properties":{"pin":{"type":"string"}}}}}"##,
+            r#"{"additionalProperties":{"type":"string"}}"#,
+        ] {
+            assert_eq!(sent(&format!(r#""inputSchema":{schema}"#)), "12", "{schema}");
+        }
+        // The schema is too long for one argument, so the server reads it from a file.
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let schema = format!(r#"{{"properties":{{"pin":{{"anyOf":[{looping}]}}}}}}"#);
+        fs::write(&file, listing(&format!(r#""inputSchema":{schema}"#))).unwrap();
+        let output = scripted(&["t", "pin=a"], &format!(". '{}'", file.path().display()), "said done");
+        assert_eq!(text(&output.stdout), "done\n");
+    }
+
+    #[test]
+    fn a_logged_reply_is_never_the_result() {
+        let output = answering(&["t"], "printf 'last time: '; said old; sleep 0.3; said real");
+        assert_eq!((text(&output.stdout), output.status.code()), ("", Some(1)));
+        assert_contains(&output.stderr, "two replies");
+        assert_eq!(text(&answering(&["t"], "printf 50%%; said real").stdout), "real\n");
+    }
+
+    #[test]
+    fn a_result_is_judged() {
+        let flag = answering(&["t"], r#"reply '{"content":[],"isError":"true"}'"#);
+        assert_eq!(flag.status.code(), Some(1));
+        assert_contains(&flag.stderr, "isError must be true or false");
+
+        let null = answering(&["t"], r#"reply '{"content":null}'"#);
+        assert!(null.status.success());
+        assert_contains(&null.stderr, "warning: content must be an array");
+
+        let tool = listing(r#""inputSchema":{},"outputSchema":{"properties":{"n":{"type":"string"}}}"#);
+        let broken = scripted(&["t", "n=1000000000000000000000"], &tool, ECHO_ARGUMENTS);
+        assert_eq!(broken.status.code(), Some(1));
+        assert_contains(&broken.stdout, "1000000000000000000000");
+        assert_contains(&broken.stderr, "structuredContent.n");
+    }
+
+    #[test]
+    fn a_failed_listing_is_reported_and_the_name_is_still_a_tool() {
+        for (list, cause) in [
+            (r#"reply '{"tools":[],"nextCursor":"a"}'"#, "a cursor repeats"),
+            ("fail -32603 broken", "broken"),
+            (r#"reply '{"tools":7}'"#, "not an array"),
+        ] {
+            let output = scripted(&["t"], list, "said done");
+            assert_eq!(text(&output.stdout), "done\n");
+            assert_contains(&output.stderr, cause);
+        }
+    }
+
+    #[test]
+    fn verbose_asks_for_log_messages() {
+        assert_contains(&answering(&["t", "-v"], "said done").stderr, r#""level":"debug""#);
+        let (child, recording) = start(&["echo", "text=a", "-v"], RECORDED);
+        assert!(finish(child, b"").status.success());
+        assert!(recording().contains(r#"logLevel\":\"debug"#));
+    }
+
+    #[test]
+    fn an_error_of_several_lines_is_shown_as_such() {
+        let output = answering(&["t"], r"fail -32602 'first\nsecond'");
+        assert_contains(&output.stderr, "error: first\n  second (-32602)");
+    }
+
+    #[test]
+    fn redirected_text_is_not_altered() {
+        assert_eq!(text(&call(&["echo", "text=a\r\nb\r\n"]).stdout), "a\r\nb\r\n");
+        let (file, sent) = (tempfile::NamedTempFile::new().unwrap(), "\u{feff}a\r\x0cb\n");
+        let mut command = linewire(&["call", "echo", &format!("text={sent}")]);
+        assert!(command.stdout(file.reopen().unwrap()).status().unwrap().success());
+        assert_eq!(fs::read_to_string(file).unwrap(), sent);
+    }
+
+    #[test]
+    fn a_server_that_starts_after_the_probe_is_given_up_is_not_blamed() {
+        let output = finish(start(&["echo", "text=hi"], r#"sleep 6; exec "$0" serve"#).0, b"");
+        assert_eq!((text(&output.stdout), text(&output.stderr)), ("hi\n", ""));
+    }
+
+    #[test]
+    fn a_server_that_waits_for_a_login_or_does_not_flush_is_explained() {
+        let silent = |script| finish(start(&["tools/list", "--timeout", "1"], script).0, b"");
+        let login = silent("echo 'Please log in' >&2; cat >/dev/null");
+        assert_contains(&login.stderr, "no reply to the handshake");
+        assert_contains(&login.stderr, "Please log in");
+        assert!(!text(&login.stderr).contains("flush"));
+        assert_contains(&silent(r#"all=$("$0" serve); echo "$all""#).stderr, "does not flush");
+    }
+
+    #[test]
+    fn ctrl_c_stops_a_call_whose_stdout_is_full() {
+        let mut child = linewire(&["call", "blob", "bytes=2000000"]).spawn().unwrap();
+        std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        signal(&child, Signal::INT);
+        wait_until("call has exited", || child.try_wait().unwrap().is_some());
+        assert_eq!(child.wait().unwrap().code(), Some(130));
+    }
+
+    #[test]
+    fn the_server_gets_the_whole_environment() {
+        for command in [&["call", "ping"][..], &["check"], &["bench"], &["tap", "--quiet-stdout"]] {
+            let server = ["--", "sh", "-c", r#"echo "key=$SOME_KEY" >&2"#];
+            let mut command = linewire(&[command, &server].concat());
+            let output = finish(command.env("SOME_KEY", "given").spawn().unwrap(), b"");
+            assert_contains(&[output.stdout, output.stderr].concat(), "key=given");
+        }
     }
 }

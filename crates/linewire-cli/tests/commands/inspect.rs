@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -286,12 +285,13 @@ fn the_figures_are_the_same_however_a_file_is_saved() {
     let file = format!("{call}\n{}\n", result(1));
     assert_eq!(inspect(&file)["bytes"], file.len() - 2);
     assert_same_however_saved(&file);
+}
 
+#[test]
+#[ignore = "needs ../shared"]
+fn shared_traffic_gives_the_same_figures_however_it_is_saved() {
     let traffic = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/traffic");
-    let Ok(entries) = traffic.read_dir() else {
-        let _ = writeln!(std::io::stderr(), "skipped: inspect on ../shared/traffic");
-        return;
-    };
+    let entries = traffic.read_dir().unwrap();
     for path in entries.map(|entry| entry.unwrap().path()) {
         if path
             .extension()
@@ -313,4 +313,60 @@ fn the_figures_are_the_same_however_a_file_is_saved() {
             assert!(named.status.success(), "{named:?}");
         }
     }
+}
+
+#[test]
+fn a_file_without_messages_is_not_a_success() {
+    for file in ["", "\n \n", "{\"linewire_recording\":1}\n"] {
+        let output = run(&["inspect", "-"], file);
+        assert_eq!(output.status.code(), Some(2));
+        assert_contains(&output.stderr, "no messages");
+    }
+}
+
+#[test]
+fn results_are_judged_by_the_agreed_revision_and_the_listed_schema() {
+    let answer = |result| json!({"jsonrpc": "2.0", "id": 1, "result": result});
+    let info = json!({"name": "a", "version": "1"});
+    let schema = json!({"type": "object", "required": ["sum"]});
+    let tool = json!({"name": "add up", "inputSchema": schema, "outputSchema": schema});
+    let mut call = request(1, "tools/call");
+    call["params"] = json!({"name": "add up"});
+    let session = |revision| {
+        inspect(recording([
+            (0, "client", request(1, "initialize")),
+            (0, "server", answer(json!({"protocolVersion": revision, "capabilities": {}, "serverInfo": info}))),
+            (0, "client", request(1, "tools/list")),
+            (0, "server", answer(json!({"tools": [tool]}))),
+            (0, "client", call.clone()),
+            (0, "server", answer(json!({"content": [], "structuredContent": {}}))),
+        ]))
+    };
+    assert_eq!(problems(&session("2025-03-26")), []);
+    let report = session("2025-06-18");
+    assert_eq!(problems(&report), [(7, "bad_result")]);
+    assert_contains(report["problems"][0]["cause"].to_string().as_bytes(), "`sum`");
+    assert_contains(report["warnings"].to_string().as_bytes(), "1 to 128");
+}
+
+/// Each member of the batch is a problem, and none of them may be kept.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_huge_batch_takes_memory_in_proportion_to_its_line() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let member = r#"{"jsonrpc":"2.0","method":"roots/list"}"#;
+    let line = format!("[{}]\n", vec![member; 150_000].join(","));
+    let mut child = linewire(&["inspect", "--from", "client", "-"]).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    stdin.write_all(b"oops\n").unwrap();
+    assert_eq!(lines.by_ref().take(2).count(), 2);
+    let before = linewire_tests::procfs::peak_resident(child.id());
+    stdin.write_all(line.as_bytes()).unwrap();
+    assert_eq!(lines.by_ref().take(2000).count(), 2000);
+    let growth = linewire_tests::procfs::peak_resident(child.id()) - before;
+    assert!(growth < 3 * line.len(), "{growth}");
+    child.kill().unwrap();
+    child.wait().unwrap();
 }

@@ -2,15 +2,13 @@
 
 use std::process::Command;
 use std::sync::mpsc;
-use std::time::Duration;
 
 use linewire::Launch;
 use linewire_mcp::{Change, Client, Filter, Revision};
+use linewire_tests::PATIENCE;
 use serde_json::json;
 
 use crate::support::LINEWIRE;
-
-const PATIENCE: Duration = Duration::from_secs(60);
 
 fn both_eras() -> [Client; 2] {
     let mut command = Command::new(LINEWIRE);

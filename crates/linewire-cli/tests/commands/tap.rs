@@ -7,6 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 
+use linewire_tests::wait_until;
 use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -166,7 +167,7 @@ fn a_kill_leaves_what_has_passed_even_half_a_line() {
     let mut child = recording.tap("echo whole; printf half; exec cat");
     assert_eq!(read_line(&mut child), "whole\n");
     assert!(recording.extract("server").starts_with(b"whole\n"));
-    eventually("half a line is recorded", || {
+    wait_until("half a line is recorded", || {
         recording.extract("server") == b"whole\nhalf"
     });
     child.kill().unwrap();
@@ -273,7 +274,7 @@ fn an_unread_stderr_stalls_neither_the_messages_nor_the_exit() {
     let script = r#"noise() { yes "$(printf %0999d 0)" | head -n 3000; }; noise; noise >&2; echo "$0""#;
     let mut child = quiet(script, &[&reply("real")]);
     assert_eq!(read_line(&mut child), reply("real") + "\n");
-    eventually("tap has exited", || child.try_wait().unwrap().is_some());
+    wait_until("tap has exited", || child.try_wait().unwrap().is_some());
 }
 
 #[cfg(target_os = "linux")]
@@ -285,7 +286,7 @@ fn the_memory_of_a_long_line_is_given_back() {
     let mut child = linewire(&args).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).split(b'\n');
     assert!(lines.next().unwrap().unwrap().len() > 48_000_000);
-    eventually("under 16 MiB of heap is resident", || {
+    wait_until("under 16 MiB of heap is resident", || {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
         let mut words = status.split_whitespace().skip_while(|word| *word != "RssAnon:");
         words.nth(1).unwrap().parse::<u64>().unwrap() < 16 << 10

@@ -1,27 +1,21 @@
 //! What no conforming client sends. In each case the next request must still be served.
 
+use linewire_mcp::Revision;
 use serde_json::json;
 
-use super::{Check, Checked, Needs, Test, answer_to, is_error, require};
-use crate::check::session::{Received, Session};
-use crate::check::{Finding, Verdict};
+use super::check::{Check, Needs, Test};
+use super::expect::{answer_to, is_error, require};
+use crate::check::finding::{Checked, Stop, Verdict};
+use crate::check::tested::{Received, TestedServer};
 
 pub const CHECKS: &[Check] = &[
-    Check {
-        name: "junk-line",
-        worst: Verdict::Fragile,
-        needs: Needs::Nothing,
-        expects: "the server outlives a line of plain text",
-        fix: "Catch the parse error for each line, and read on.",
-        test: Test::Running(junk_line),
-    },
     Check {
         name: "parse-error",
         worst: Verdict::Fragile,
         needs: Needs::Nothing,
-        expects: "a line that is no JSON gets -32700",
+        expects: "a line that is not JSON gets -32700",
         fix: "Answer it with error -32700, so that the client's author sees the cause.",
-        test: Test::Running(parse_error),
+        test: Test::Undisturbed(parse_error),
     },
     Check {
         name: "torn-line",
@@ -29,7 +23,7 @@ pub const CHECKS: &[Check] = &[
         needs: Needs::Nothing,
         expects: "a line that is cut short is not run",
         fix: "Parse each line by itself and whole; never repair it, or join it to the next.",
-        test: Test::Running(torn_line),
+        test: Test::Undisturbed(torn_line),
     },
     Check {
         name: "glued-lines",
@@ -37,7 +31,7 @@ pub const CHECKS: &[Check] = &[
         needs: Needs::Nothing,
         expects: "two messages on a line are not run",
         fix: "Refuse a line that has text after the message.",
-        test: Test::Running(glued_lines),
+        test: Test::Undisturbed(glued_lines),
     },
     Check {
         name: "invalid-utf8",
@@ -45,7 +39,31 @@ pub const CHECKS: &[Check] = &[
         needs: Needs::Nothing,
         expects: "a line of invalid UTF-8 is not run",
         fix: "Decode each line strictly, and refuse that line alone: replacing bytes changes the request.",
-        test: Test::Running(invalid_utf8),
+        test: Test::Undisturbed(invalid_utf8),
+    },
+    Check {
+        name: "null-id",
+        worst: Verdict::Fragile,
+        needs: Needs::Nothing,
+        expects: "a request with a null id gets -32600",
+        fix: "Tell an absent `id` from a null one: only the first makes a notification.",
+        test: Test::Undisturbed(null_id),
+    },
+    Check {
+        name: "batch",
+        worst: Verdict::Breach,
+        needs: Needs::Nothing,
+        expects: "a batch is served in 2025-03-26; else it may get -32600",
+        fix: "Answer a batch that you do not serve with -32600.",
+        test: Test::Undisturbed(batch),
+    },
+    Check {
+        name: "junk-line",
+        worst: Verdict::Fragile,
+        needs: Needs::Nothing,
+        expects: "the server outlives a line of plain text",
+        fix: "Catch the parse error for each line, and read on.",
+        test: Test::Running(junk_line),
     },
     Check {
         name: "content-length",
@@ -62,22 +80,6 @@ pub const CHECKS: &[Check] = &[
         expects: "a malformed request gets -32600 with its id",
         fix: "Answer with -32600 and the id, or the client waits until its timeout.",
         test: Test::Running(invalid_request),
-    },
-    Check {
-        name: "null-id",
-        worst: Verdict::Fragile,
-        needs: Needs::Nothing,
-        expects: "a request with a null id gets -32600",
-        fix: "Tell an absent `id` from a null one: only the first makes a notification.",
-        test: Test::Running(null_id),
-    },
-    Check {
-        name: "batch",
-        worst: Verdict::Fragile,
-        needs: Needs::Nothing,
-        expects: "a batch is served, or gets -32600",
-        fix: "Answer a batch that you do not serve with -32600.",
-        test: Test::Running(batch),
     },
     Check {
         name: "deep-nesting",
@@ -98,98 +100,114 @@ pub const CHECKS: &[Check] = &[
 ];
 
 /// The request with this id may be refused or ignored, but not served.
-fn is_not_run(session: &mut Session<'_>, id: &str) -> Checked {
-    let reply = session.answer(|received| received.is_error || received.answers(id))?;
+fn is_not_run(server: &mut TestedServer<'_>, id: &str) -> Checked {
+    let reply = server.ever(|received| received.is_stray || received.answers(id))?;
+    // The line may get more errors, or an error and then a result.
+    server.is_disturbed = true;
+    let served = server.take(std::time::Duration::ZERO, |received| received.answers(id));
     require(
-        reply.is_none_or(|reply| reply.is_error),
+        reply.iter().chain(&served).all(|reply| reply.is_error),
         "the request was served",
     )
 }
 
 /// The first response to a line that has no usable id.
-fn any_response(session: &mut Session<'_>) -> Result<Received, Finding> {
-    let response = session.answer(|received| received.method.is_none())?;
-    response.ok_or_else(|| Finding::new("no reply, though a later request got one"))
+fn any_response(server: &mut TestedServer<'_>) -> Checked<Received> {
+    let response = server.ever(|received| received.method.is_none())?;
+    response.ok_or_else(|| Stop::breach("no reply, though a later request got one"))
 }
 
 /// A probe with `json` in its `_meta`, where no handler needs to look, and the probe's id.
-fn probe_holding(session: &mut Session<'_>, json: &[u8]) -> (String, Vec<u8>) {
-    let id = session.id();
-    let line = session.request(&id, session.probe.method, json!({"_meta": {"note": "@"}}));
+fn probe_holding(server: &mut TestedServer<'_>, json: &[u8]) -> (String, Vec<u8>) {
+    let id = server.id();
+    let line = server.request(&id, server.probe.method, json!({"_meta": {"note": "@"}}));
     let (before, after) = line.split_once(r#""@""#).unwrap_or_default();
     (id, [before.as_bytes(), json, after.as_bytes()].concat())
 }
 
-fn junk_line(session: &mut Session<'_>) -> Checked {
-    session.send("oops");
-    // Waiting for the error keeps it out of the next check.
-    session.answer(|received| received.is_error).map(drop)
+/// The server must still serve when it has had time to choke on this line.
+fn outlives(server: &mut TestedServer<'_>, line: &str) -> Checked {
+    server.is_disturbed = true;
+    server.send(line);
+    server.settle()?;
+    server.take(server.args.late_timeout(), |received| received.is_stray);
+    server.settle()
 }
 
-fn parse_error(session: &mut Session<'_>) -> Checked {
-    session.send("{oops}");
-    is_error(&any_response(session)?, -32700)
+fn junk_line(server: &mut TestedServer<'_>) -> Checked {
+    outlives(server, "oops")
 }
 
-fn torn_line(session: &mut Session<'_>) -> Checked {
-    let (id, mut probe) = session.probe();
+fn parse_error(server: &mut TestedServer<'_>) -> Checked {
+    server.send("{oops}");
+    is_error(&any_response(server)?, -32700)
+}
+
+fn torn_line(server: &mut TestedServer<'_>) -> Checked {
+    let (id, mut probe) = server.probe();
     probe.pop();
-    session.send(probe);
-    is_not_run(session, &id)
+    server.send(probe);
+    is_not_run(server, &id)
 }
 
-fn glued_lines(session: &mut Session<'_>) -> Checked {
-    let ((id, first), (_, second)) = (session.probe(), session.probe());
-    session.send(first + &second);
-    is_not_run(session, &id)
+fn glued_lines(server: &mut TestedServer<'_>) -> Checked {
+    let ((id, first), (_, second)) = (server.probe(), server.probe());
+    server.send(first + &second);
+    is_not_run(server, &id)
 }
 
-fn invalid_utf8(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = probe_holding(session, b"\"caf\xe9\"");
-    session.send(probe);
-    is_not_run(session, &id)
+fn invalid_utf8(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = probe_holding(server, b"\"caf\xe9\"");
+    server.send(probe);
+    is_not_run(server, &id)
 }
 
-fn content_length(session: &mut Session<'_>) -> Checked {
-    session.send("Content-Length: 4000\r\n\r");
-    session.answer(|received| received.is_error)?;
-    session.unexpected().map(drop)
+fn content_length(server: &mut TestedServer<'_>) -> Checked {
+    outlives(server, "Content-Length: 4000\r\n\r")
 }
 
-fn invalid_request(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.send(probe.replacen(r#""2.0""#, r#""1.0""#, 1));
-    is_error(&answer_to(session, &id)?, -32600)?;
+fn invalid_request(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
+    server.send(probe.replacen(r#""2.0""#, r#""1.0""#, 1));
+    is_error(&answer_to(server, &id)?, -32600)?;
 
-    let id = session.id();
-    session.send(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":7}}"#));
-    is_error(&answer_to(session, &id)?, -32600)
+    let id = server.id();
+    server.send(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":7}}"#));
+    is_error(&answer_to(server, &id)?, -32600)
 }
 
-fn null_id(session: &mut Session<'_>) -> Checked {
-    session.send(session.probe_with("null"));
-    is_error(&any_response(session)?, -32600)
+fn null_id(server: &mut TestedServer<'_>) -> Checked {
+    server.send_probe("null");
+    is_error(&any_response(server)?, -32600)
 }
 
-fn batch(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.send(format!("[{probe}]"));
-    let reply = any_response(session)?;
-    match reply.answers(&id) {
+fn batch(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
+    server.send(format!("[{probe}]"));
+    // basic/index in the specification of 2025-03-26 demands that batches be received.
+    if server.revision == Revision::V2025_03_26 {
+        let served = any_response(server).and_then(|reply| {
+            let found = format!("the batch got {}", reply.describe());
+            require(reply.answers(&id) && reply.code() == server.probe.code, found)
+        });
+        return served.map_err(|stop| stop.with_fix("Serve batches, or do not agree to 2025-03-26."));
+    }
+    let refused = any_response(server).and_then(|reply| match reply.answers(&id) {
         true => Ok(()),
         false => is_error(&reply, -32600),
-    }
+    });
+    refused.map_err(Stop::at_most_fragile)
 }
 
-fn deep_nesting(session: &mut Session<'_>) -> Checked {
+fn deep_nesting(server: &mut TestedServer<'_>) -> Checked {
     let nest = "[".repeat(100_000) + &"]".repeat(100_000);
-    let (id, probe) = probe_holding(session, nest.as_bytes());
-    session.send(probe);
-    answer_to(session, &id).map(drop)
+    let (id, probe) = probe_holding(server, nest.as_bytes());
+    server.send(probe);
+    answer_to(server, &id).map(drop)
 }
 
-fn lone_surrogate(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = probe_holding(session, br#""\ud83d""#);
-    session.send(probe);
-    answer_to(session, &id).map(drop)
+fn lone_surrogate(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = probe_holding(server, br#""\ud83d""#);
+    server.send(probe);
+    answer_to(server, &id).map(drop)
 }

@@ -1,12 +1,17 @@
 //! How a connection starts, with a handshake or without.
 
+use linewire_mcp::Revision;
+use linewire_mcp::internal::meta;
 use serde_json::{Value, json};
 
-use super::{Check, Checked, Needs, Test, is_error, mildly, require, result};
-use crate::check::session::{self, CAPABILITIES_KEY, MODERN, Received, Session, VERSION_KEY};
-use crate::check::{Era, Finding, Verdict};
-
-const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+use super::check::{Check, Needs, Test};
+use super::expect::{is_error, require, result};
+use crate::check::args::Era;
+use crate::check::finding::{Checked, Stop, Verdict};
+use crate::check::tested::{Received, TestedServer};
+use crate::check::transcript::CLIENT;
+use crate::json::{entries, member, nested, string, string_member};
+use crate::{handshake, term};
 
 const NO_SUCH_VERSION: &str = "1999-01-01";
 
@@ -23,9 +28,9 @@ pub const CHECKS: &[Check] = &[
         name: "initialize-result",
         worst: Verdict::Breach,
         needs: Needs::Legacy,
-        expects: "the result has capabilities and serverInfo",
+        expects: "the result keeps its revision's rules",
         fix: "Return `capabilities`, and `serverInfo` with a `name` and a `version`.",
-        test: Test::Fresh(initialize_result),
+        test: Test::Running(introduction),
     },
     Check {
         name: "version-fallback",
@@ -60,20 +65,20 @@ pub const CHECKS: &[Check] = &[
         test: Test::Fresh(early_probe),
     },
     Check {
-        name: "discover-result",
-        worst: Verdict::Breach,
-        needs: Needs::Modern,
-        expects: "the result has every required member",
-        fix: "Return `resultType`, `capabilities`, `ttlMs` and `cacheScope`.",
-        test: Test::Running(discover_result),
-    },
-    Check {
         name: "no-discover",
         worst: Verdict::Breach,
         needs: Needs::Modern,
         expects: "a request is served with no discovery first",
         fix: "Keep no state from `server/discover`: it is optional for clients.",
         test: Test::Fresh(no_discover),
+    },
+    Check {
+        name: "discover-result",
+        worst: Verdict::Breach,
+        needs: Needs::Modern,
+        expects: "the result keeps its revision's rules",
+        fix: "Return `resultType`, `capabilities`, `ttlMs` and `cacheScope`.",
+        test: Test::Running(introduction),
     },
     Check {
         name: "unknown-version",
@@ -93,151 +98,112 @@ pub const CHECKS: &[Check] = &[
     },
 ];
 
-fn initialize(session: &mut Session<'_>, version: &str) -> Result<Received, Finding> {
-    let info = json!({"name": "linewire-check", "version": env!("CARGO_PKG_VERSION")});
-    let params = json!({"protocolVersion": version, "capabilities": {}, "clientInfo": info});
-    session.call("initialize", params)
-}
-
-/// Starts the session's era. Returns the revision, and the server's name and version.
-pub fn shake_hands(session: &mut Session<'_>) -> Result<(String, Value), Finding> {
-    let (revision, info, mut result) = match session.era {
+/// Starts the era of this process. Returns the server's name and version.
+pub fn shake_hands(server: &mut TestedServer<'_>) -> Checked<[Option<String>; 2]> {
+    let (method, params) = handshake::opening(server.revision.name(), CLIENT);
+    let reply = result(server.call_judged(method, params, server.args.timeout)?)?;
+    server.introduction = std::mem::take(&mut server.findings);
+    let capabilities = member(reply.body(), "capabilities");
+    server.watch.capabilities = Some(capabilities.map_or("{}", |it| it.text()).to_owned());
+    let info = match server.era {
         Era::Legacy => {
-            let result = result(initialize(session, LEGACY[0])?)?;
-            let revision = known_revision(&result)?;
-            session.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
-            (revision, result["serverInfo"].clone(), result)
+            server.revision = legacy_revision(&reply)?;
+            server.send(handshake::INITIALIZED);
+            member(reply.body(), "serverInfo")
         }
         Era::Modern => {
-            let result = result(session.call("server/discover", Value::Null)?)?;
-            let supported = result["supportedVersions"].as_array();
-            let is_listed = supported.is_some_and(|versions| versions.contains(&json!(MODERN)));
-            require(is_listed, format!("`supportedVersions` lacks {MODERN}"))?;
-            let info = result["_meta"]["io.modelcontextprotocol/serverInfo"].clone();
+            let offered = server.revision.name();
+            let mut supported = entries(reply.body(), "supportedVersions").filter_map(string);
+            require(supported.any(|it| it == offered), format!("`supportedVersions` lacks {offered}"))?;
             // Some servers leave their start-up phase only with a request of another kind.
-            session.call("tools/list", Value::Null)?;
-            (MODERN, info, result)
+            server.call("tools/list", Value::Null)?;
+            nested(reply.body(), &["_meta", meta::SERVER_INFO])
         }
     };
-    session.capabilities = result["capabilities"].take();
-    Ok((revision.to_owned(), info))
+    Ok(["name", "version"].map(|key| Some(term::excerpt(string_member(info?, key)?, 200))))
 }
 
-fn known_revision(result: &Value) -> Result<&'static str, Finding> {
-    let version = &result["protocolVersion"];
-    let known = LEGACY.into_iter().find(|known| version == known);
-    known.ok_or_else(|| {
-        Finding::new(format!(
-            "`protocolVersion` is {version}, no legacy revision"
-        ))
+fn legacy_revision(reply: &Received) -> Checked<Revision> {
+    let version = member(reply.body(), "protocolVersion");
+    let known = version.and_then(|it| Revision::from_name(&string(it)?));
+    known.filter(|revision| !revision.is_modern()).ok_or_else(|| {
+        let version = term::excerpt(version.map_or("missing", |it| it.text()), 40);
+        Stop::breach(format!("`protocolVersion` is {version}, which is not a legacy revision"))
+            .with_fix("Answer `initialize` with a revision from 2024-11-05 to 2025-11-25.")
     })
 }
 
-/// A member's JSON pointer, and what its value must be like.
-type Member = (&'static str, fn(&Value) -> bool);
-
-fn has_members(result: &Value, members: &[Member]) -> Checked {
-    members.iter().try_for_each(|(pointer, is_right)| {
-        let name = pointer[1..].replace('/', ".");
-        let is_right = result.pointer(pointer).is_some_and(is_right);
-        require(is_right, format!("`{name}` is missing or wrong"))
-    })
+fn introduction(server: &mut TestedServer<'_>) -> Checked {
+    server.findings = server.introduction.clone();
+    Ok(())
 }
 
-fn initialize_result(session: &mut Session<'_>) -> Checked {
-    has_members(
-        &result(initialize(session, LEGACY[0])?)?,
-        &[
-            ("/capabilities", Value::is_object),
-            ("/serverInfo/name", Value::is_string),
-            ("/serverInfo/version", Value::is_string),
-        ],
-    )
+/// Sends the request that opens this revision, whichever era the process is meant to be in.
+fn open_with(server: &mut TestedServer<'_>, revision: &str) -> Checked<Received> {
+    let (method, params) = handshake::opening(revision, CLIENT);
+    server.call_exactly(method, &params, server.args.timeout)
 }
 
-fn version_fallback(session: &mut Session<'_>) -> Checked {
-    let result = result(initialize(session, NO_SUCH_VERSION)?).map_err(mildly)?;
-    known_revision(&result).map(drop)
+fn version_fallback(server: &mut TestedServer<'_>) -> Checked {
+    // The specification's own example of an error is the refusal of a revision.
+    let reply = result(open_with(server, NO_SUCH_VERSION)?).map_err(Stop::at_most_fragile)?;
+    legacy_revision(&reply).map(drop)
 }
 
-fn ping(session: &mut Session<'_>) -> Checked {
-    let result = result(session.call("ping", Value::Null)?)?;
-    let mut members = result.as_object().into_iter().flatten();
-    match members.find(|(name, _)| *name != "_meta") {
-        Some((name, _)) => Err(Finding::new(format!("the result has a member `{name}`"))),
+fn ping(server: &mut TestedServer<'_>) -> Checked {
+    let reply = result(server.call_judged("ping", Value::Null, server.args.timeout)?)?;
+    let mut names = reply.body().members().map_while(Result::ok).map(|(name, _)| name);
+    match names.find(|name| *name != "_meta") {
+        Some(name) => Err(Stop::breach(format!("the result has a member `{}`", term::excerpt(name.to_string(), 40)))),
         None => Ok(()),
     }
 }
 
-fn early_ping(session: &mut Session<'_>) -> Checked {
-    result(session.call("ping", Value::Null)?).map_err(mildly)?;
-    shake_hands(session).map(drop)
+fn early_ping(server: &mut TestedServer<'_>) -> Checked {
+    result(server.call("ping", Value::Null)?).map_err(Stop::at_most_fragile)?;
+    still_shakes_hands(server)
 }
 
-fn early_probe(session: &mut Session<'_>) -> Checked {
-    let meta = json!({VERSION_KEY: MODERN, CAPABILITIES_KEY: {}});
-    match send_with(session, "server/discover", meta)?.code() {
+fn early_probe(server: &mut TestedServer<'_>) -> Checked {
+    match open_with(server, Revision::V2026_07_28.name())?.code() {
         // A client never falls back after these.
         None | Some(-32022) => Ok(()),
-        _ => shake_hands(session).map(drop),
+        _ => still_shakes_hands(server),
     }
 }
 
-/// Calls a method with exactly this `_meta`.
-fn send_with(session: &mut Session<'_>, method: &str, meta: Value) -> Result<Received, Finding> {
-    let id = session.id();
-    session.send(session::line(&id, method, &json!({"_meta": meta})));
-    session.reply(&id)
+fn still_shakes_hands(server: &mut TestedServer<'_>) -> Checked {
+    match server.is_disturbed {
+        // The start was slow, so `initialize` has already been sent as the second try.
+        true => Ok(()),
+        false => shake_hands(server).map(drop),
+    }
 }
 
-/// A method without side effects that the server offers, other than discovery if possible.
-fn listing(session: &Session<'_>) -> &'static str {
-    let lists = [
-        ("tools", "tools/list"),
-        ("resources", "resources/list"),
-        ("prompts", "prompts/list"),
-    ];
-    let offered = lists
-        .iter()
-        .find(|(kind, _)| session.capabilities[kind].is_object());
-    offered.map_or("server/discover", |(_, method)| method)
+/// Sends this `_meta` with a method that has no side effects, other than discovery if possible.
+fn list_with(server: &mut TestedServer<'_>, meta: Value) -> Checked<Received> {
+    let mut kinds = ["tools", "resources", "prompts"].into_iter();
+    let offered = kinds.find(|kind| server.capability(kind).is_some());
+    let method = offered.map_or("server/discover".to_owned(), |kind| format!("{kind}/list"));
+    server.call_exactly(&method, &json!({"_meta": meta}), server.args.timeout)
 }
 
-fn discover_result(session: &mut Session<'_>) -> Checked {
-    has_members(
-        &result(session.call("server/discover", Value::Null)?)?,
-        &[
-            ("/resultType", |kind| kind == "complete"),
-            ("/capabilities", Value::is_object),
-            ("/ttlMs", Value::is_u64),
-            ("/cacheScope", |scope| {
-                scope == "public" || scope == "private"
-            }),
-        ],
-    )
-}
-
-fn no_discover(session: &mut Session<'_>) -> Checked {
-    let reply = session.call("tools/list", Value::Null)?;
+fn no_discover(server: &mut TestedServer<'_>) -> Checked {
+    let reply = server.call("tools/list", Value::Null)?;
     // A server without tools is right not to know the method.
     let is_served = matches!(reply.code(), None | Some(-32601));
     require(is_served, format!("the request got {}", reply.describe()))
 }
 
-fn unknown_version(session: &mut Session<'_>) -> Checked {
-    let meta = json!({VERSION_KEY: NO_SUCH_VERSION, CAPABILITIES_KEY: {}});
-    let reply = send_with(session, listing(session), meta)?;
+fn unknown_version(server: &mut TestedServer<'_>) -> Checked {
+    let reply = list_with(server, json!({meta::VERSION: NO_SUCH_VERSION, meta::CAPABILITIES: {}}))?;
     is_error(&reply, -32022)?;
-    has_members(
-        &reply.body,
-        &[
-            ("/data/supported", Value::is_array),
-            ("/data/requested", |version| version == NO_SUCH_VERSION),
-        ],
-    )
+    let [supported, requested] = ["supported", "requested"].map(|key| nested(reply.body(), &["data", key]));
+    require(supported.is_some_and(|it| it.is_array()), "`data.supported` is not a list")?;
+    let is_echoed = requested.and_then(string).as_deref() == Some(NO_SUCH_VERSION);
+    require(is_echoed, "`data.requested` is not the revision that was sent")
 }
 
-fn missing_meta(session: &mut Session<'_>) -> Checked {
-    let reply = send_with(session, listing(session), json!({VERSION_KEY: MODERN}))?;
-    is_error(&reply, -32602)
+fn missing_meta(server: &mut TestedServer<'_>) -> Checked {
+    is_error(&list_with(server, json!({meta::VERSION: server.revision.name()}))?, -32602)
 }

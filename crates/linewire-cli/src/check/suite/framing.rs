@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Check, Checked, Needs, Test, is_ignored, is_served, is_usual};
-use crate::check::session::{Received, Session};
-use crate::check::transcript::{self, Entry};
-use crate::check::{Finding, Verdict};
+use super::check::{Check, Needs, Test};
+use super::expect::{is_ignored, is_served, is_tolerated, is_usual};
+use crate::check::finding::{Checked, Verdict};
+use crate::check::tested::{Received, TestedServer};
 
 pub const CHECKS: &[Check] = &[
     Check {
@@ -30,7 +30,7 @@ pub const CHECKS: &[Check] = &[
         name: "line-separators",
         worst: Verdict::Breach,
         needs: Needs::Nothing,
-        expects: "U+2028 and its kin do not end a line",
+        expects: "U+2028, U+2029 and U+0085 do not end a line",
         fix: "Split on the byte 0x0A only; `splitlines` and some `readline`s do more.",
         test: Test::Running(line_separators),
     },
@@ -56,7 +56,7 @@ pub const CHECKS: &[Check] = &[
         needs: Needs::Nothing,
         expects: "blank lines are skipped in silence",
         fix: "Skip a line that holds only whitespace.",
-        test: Test::Running(blank_lines),
+        test: Test::Undisturbed(blank_lines),
     },
     Check {
         name: "bom",
@@ -84,97 +84,87 @@ pub const CHECKS: &[Check] = &[
     },
 ];
 
-/// The probes with these ids must be served with no further input to prod the server.
-fn are_served(session: &mut Session<'_>, ids: &[String]) -> Checked {
-    ids.iter().try_for_each(|id| {
-        let reply = session.reply(id)?;
-        is_usual(session, &reply)
-    })
-}
-
-fn split_line(session: &mut Session<'_>) -> Checked {
+fn split_line(server: &mut TestedServer<'_>) -> Checked {
     let id = r#""é世😀""#;
-    let line = session.probe_with(id) + "\n";
-    session.log(Entry::Sent(transcript::show(line.as_bytes())));
-    session.note("sent a byte at a time");
-    for &byte in line.as_bytes() {
-        session.link.queue(&[byte]);
+    let line = server.probe_with(id);
+    server.log_sent(line.as_bytes());
+    server.note("sent a byte at a time");
+    for byte in line.bytes().chain([b'\n']) {
+        server.queue(&[byte]);
         // The pause lets the server read; it matters most inside a character.
         let pause = if byte.is_ascii() { 1 } else { 15 };
-        session.wait(Duration::from_millis(pause), |_| false);
+        server.pause(Duration::from_millis(pause));
     }
-    is_served(session, id)
+    is_served(server, id)
 }
 
-fn joined_lines(session: &mut Session<'_>) -> Checked {
-    let (ids, lines): (Vec<_>, Vec<_>) = (0..3).map(|_| session.probe()).unzip();
-    session.send(lines.join("\n"));
-    are_served(session, &ids)
+fn joined_lines(server: &mut TestedServer<'_>) -> Checked {
+    let (ids, lines): (Vec<_>, Vec<_>) = (0..3).map(|_| server.probe()).unzip();
+    server.send(lines.join("\n"));
+    ids.iter().try_for_each(|id| is_served(server, id))
 }
 
-fn line_separators(session: &mut Session<'_>) -> Checked {
+fn line_separators(server: &mut TestedServer<'_>) -> Checked {
     let id = "\"a\u{2028}b\u{2029}c\u{85}d\"";
-    session.send(session.probe_with(id));
-    is_served(session, id)
+    server.send_probe(id);
+    is_served(server, id)
 }
 
-fn pipeline(session: &mut Session<'_>) -> Checked {
+fn pipeline(server: &mut TestedServer<'_>) -> Checked {
     // Long ids make the replies overflow a pipe.
     let ids: Vec<_> = (0..1000)
         .map(|n| format!(r#""{n}{}""#, "-".repeat(200)))
         .collect();
-    session.note("stdout is not read for the first 300 ms");
+    server.note("stdout is not read for the first 300 ms");
     for id in &ids {
-        session.send(session.probe_with(id));
+        server.send_probe(id);
     }
-    session.link.pause_reading(true);
-    session.wait(Duration::from_millis(300), |_| false);
-    session.link.pause_reading(false);
-    // An error would do: a server may limit the rate.
-    ids.iter().try_for_each(|id| session.reply(id).map(drop))
+    server.is_reading = false;
+    server.pause(Duration::from_millis(300));
+    server.is_reading = true;
+    // An error would do: a server may limit the rate. It may also answer in any order.
+    let time = server.args.long_timeout();
+    ids.iter().try_for_each(|id| server.reply_within(id, time).map(drop))
 }
 
-fn crlf(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.send(probe + "\r");
-    is_served(session, &id)
+fn crlf(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
+    server.send(probe + "\r");
+    is_tolerated(server, &id)
 }
 
-fn blank_lines(session: &mut Session<'_>) -> Checked {
-    session.send("\n \t\r");
-    is_ignored(session)
+fn blank_lines(server: &mut TestedServer<'_>) -> Checked {
+    server.send("\n \t\r");
+    is_ignored(server)
 }
 
-fn bom(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.send(format!("\u{feff}{probe}"));
-    is_served(session, &id)
+fn bom(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
+    server.send(format!("\u{feff}{probe}"));
+    is_tolerated(server, &id)
 }
 
 /// Sends a probe that is padded by `length` bytes and has its id last, and returns that id.
-fn send_padded(session: &mut Session<'_>, length: usize) -> String {
-    let (id, method) = (session.id(), session.probe.method);
-    let params = session.params(json!({"_meta": {"padding": "@"}}));
+fn send_padded(server: &mut TestedServer<'_>, length: usize) -> String {
+    let (id, method) = (server.id(), server.probe.method);
+    let params = server.params(json!({"_meta": {"padding": "@"}}));
     let line = format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{params},"id":{id}}}"#);
-    session.send(line.replacen('@', &"x".repeat(length), 1));
+    server.send(line.replacen('@', &"x".repeat(length), 1));
     id
 }
 
 /// Waits until the server has worked through a long line, and returns its reply to that.
-fn reply_to_padded(session: &mut Session<'_>, length: usize) -> Result<Received, Finding> {
-    let id = send_padded(session, length);
-    let (next, probe) = session.probe();
-    session.send(probe);
-    let served = session.reply_within(&next, session.patience());
-    served.inspect_err(|_| session.is_stuck = true)?;
-    session.reply(&id)
+fn reply_to_padded(server: &mut TestedServer<'_>, length: usize) -> Checked<Received> {
+    let id = send_padded(server, length);
+    server.settle_within(server.args.long_timeout())?;
+    server.reply(&id)
 }
 
-fn large_line(session: &mut Session<'_>) -> Checked {
-    let reply = reply_to_padded(session, 5 << 20)?;
-    is_usual(session, &reply)
+fn large_line(server: &mut TestedServer<'_>) -> Checked {
+    let reply = reply_to_padded(server, 5 << 20)?;
+    is_usual(server, &reply)
 }
 
-fn oversized_line(session: &mut Session<'_>) -> Checked {
-    reply_to_padded(session, 65 << 20).map(drop)
+fn oversized_line(server: &mut TestedServer<'_>) -> Checked {
+    reply_to_padded(server, 65 << 20).map(drop)
 }

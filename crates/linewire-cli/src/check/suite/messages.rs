@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Check, Checked, Needs, Test, answer_to, is_error, is_ignored, is_served, mildly};
-use crate::check::Verdict;
-use crate::check::session::Session;
+use super::check::{Check, Needs, Test};
+use super::expect::{is_error, is_ignored, is_served, is_tolerated, is_usual};
+use crate::check::finding::{Checked, Stop, Verdict};
+use crate::check::tested::TestedServer;
 
 pub const CHECKS: &[Check] = &[
     Check {
@@ -14,14 +15,6 @@ pub const CHECKS: &[Check] = &[
         expects: "ids such as 0, -1 and \"\" come back as they are",
         fix: "Test whether `id` is present, not whether it is truthy, and keep its type.",
         test: Test::Running(ids),
-    },
-    Check {
-        name: "large-id",
-        worst: Verdict::Fragile,
-        needs: Needs::Nothing,
-        expects: "an id past 2^53 comes back exactly",
-        fix: "Keep the id's text; do not read it as a floating-point number.",
-        test: Test::Running(large_id),
     },
     Check {
         name: "member-order",
@@ -40,6 +33,38 @@ pub const CHECKS: &[Check] = &[
         test: Test::Running(escapes),
     },
     Check {
+        name: "unknown-method",
+        worst: Verdict::Breach,
+        needs: Needs::Nothing,
+        expects: "an unknown method gets -32601",
+        fix: "Answer a method that you do not know with -32601 and the request's id.",
+        test: Test::Running(unknown_method),
+    },
+    Check {
+        name: "unknown-notice",
+        worst: Verdict::Breach,
+        needs: Needs::Nothing,
+        expects: "an unknown notification gets no reply",
+        fix: "Never answer a message that has no id.",
+        test: Test::Undisturbed(unknown_notice),
+    },
+    Check {
+        name: "stray-cancel",
+        worst: Verdict::Fragile,
+        needs: Needs::Nothing,
+        expects: "an unknown or malformed cancellation is ignored",
+        fix: "Ignore a cancellation that names no running request, and do not remember it.",
+        test: Test::Undisturbed(stray_cancel),
+    },
+    Check {
+        name: "large-id",
+        worst: Verdict::Breach,
+        needs: Needs::Nothing,
+        expects: "an id past 2^53 comes back exactly",
+        fix: "Keep the id's text; do not read it as a floating-point number.",
+        test: Test::Undisturbed(large_id),
+    },
+    Check {
         name: "extra-member",
         worst: Verdict::Fragile,
         needs: Needs::Nothing,
@@ -56,40 +81,16 @@ pub const CHECKS: &[Check] = &[
         test: Test::Running(null_params),
     },
     Check {
-        name: "unknown-method",
-        worst: Verdict::Breach,
-        needs: Needs::Nothing,
-        expects: "an unknown method gets -32601",
-        fix: "Answer a method that you do not know with -32601 and the request's id.",
-        test: Test::Running(unknown_method),
-    },
-    Check {
-        name: "unknown-notice",
-        worst: Verdict::Breach,
-        needs: Needs::Nothing,
-        expects: "an unknown notification gets no reply",
-        fix: "Never answer a message that has no id.",
-        test: Test::Running(unknown_notice),
-    },
-    Check {
-        name: "stray-cancel",
-        worst: Verdict::Breach,
-        needs: Needs::Nothing,
-        expects: "an unknown or malformed cancellation is ignored",
-        fix: "Ignore a cancellation that names no running request, and do not remember it.",
-        test: Test::Running(stray_cancel),
-    },
-    Check {
         name: "stray-response",
         worst: Verdict::Fragile,
         needs: Needs::Nothing,
         expects: "a response to nothing gets no reply",
         fix: "Drop a response that you did not ask for: answering it can start an endless exchange.",
-        test: Test::Running(stray_response),
+        test: Test::Undisturbed(stray_response),
     },
 ];
 
-fn ids(session: &mut Session<'_>) -> Checked {
+fn ids(server: &mut TestedServer<'_>) -> Checked {
     // Were a string read as a number, or the reverse, the last two would collide.
     for id in [
         "0",
@@ -100,77 +101,85 @@ fn ids(session: &mut Session<'_>) -> Checked {
         "7",
         r#""7""#,
     ] {
-        session.send(session.probe_with(id));
-        is_served(session, id)?;
+        server.send_probe(id);
+        is_served(server, id)?;
     }
     Ok(())
 }
 
-fn large_id(session: &mut Session<'_>) -> Checked {
+fn large_id(server: &mut TestedServer<'_>) -> Checked {
     let id = "9007199254740993";
-    session.send(session.probe_with(id));
-    is_served(session, id)
+    server.send_probe(id);
+    server.settle()?;
+    // RFC 8259, section 6, lets a parser refuse such a number. But a response must have its
+    // request's id: see basic/index in the specification.
+    match server.take(server.args.late_timeout(), |it| it.answers(id) || it.is_stray) {
+        Some(reply) if reply.answers(id) => is_usual(server, &reply).map_err(Stop::at_most_fragile),
+        Some(reply) => Err(match &reply.id {
+            Some(other) => Stop::breach(format!("the reply has the id {other}, not {id}")),
+            None => Stop::fragile(format!("the request got {} with no id", reply.describe())),
+        }),
+        None => Err(Stop::fragile("no reply, though a later request got one")),
+    }
 }
 
-fn member_order(session: &mut Session<'_>) -> Checked {
-    let (id, method) = (session.id(), session.probe.method);
-    let params = session.params(json!({"_meta": {"id": 1, "method": "}"}}));
-    session.send(format!(
+fn member_order(server: &mut TestedServer<'_>) -> Checked {
+    let (id, method) = (server.id(), server.probe.method);
+    let params = server.params(json!({"_meta": {"id": 1, "method": "}"}}));
+    server.send(format!(
         "{{ \"params\" : {params},\t\"method\" : \"{method}\", \"id\" : {id} , \"jsonrpc\" : \"2.0\" }}"
     ));
-    is_served(session, &id)
+    is_served(server, &id)
 }
 
-fn escapes(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
+fn escapes(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
     let probe = probe.replacen(r#""id""#, r#""\u0069d""#, 1);
-    session.send(
+    server.send(
         probe
             .replacen("ping", r"p\u0069ng", 1)
             .replacen('/', r"\/", 1),
     );
-    is_served(session, &id)
+    is_served(server, &id)
 }
 
-fn extra_member(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.send(probe.replacen('{', r#"{"traceparent":"00-1","#, 1));
-    is_served(session, &id)
+fn extra_member(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
+    server.send(probe.replacen('{', r#"{"traceparent":"00-1","#, 1));
+    is_tolerated(server, &id)
 }
 
-fn null_params(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.send(probe.replacen('{', r#"{"params":null,"#, 1));
-    is_served(session, &id)
+fn null_params(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
+    server.send(probe.replacen('{', r#"{"params":null,"#, 1));
+    is_tolerated(server, &id)
 }
 
-fn unknown_method(session: &mut Session<'_>) -> Checked {
-    let id = session.id();
-    session.send(session.request(&id, "linewire/no-such-method", Value::Null));
-    is_error(&answer_to(session, &id)?, -32601)
+fn unknown_method(server: &mut TestedServer<'_>) -> Checked {
+    let id = server.id();
+    server.send(server.request(&id, "linewire/no-such-method", Value::Null));
+    is_error(&server.reply(&id)?, -32601)
 }
 
-fn unknown_notice(session: &mut Session<'_>) -> Checked {
-    session.send(r#"{"jsonrpc":"2.0","method":"notifications/linewire/no-such-thing"}"#);
-    is_ignored(session)
+fn unknown_notice(server: &mut TestedServer<'_>) -> Checked {
+    server.send(r#"{"jsonrpc":"2.0","method":"notifications/linewire/no-such-thing"}"#);
+    is_ignored(server)
 }
 
-fn stray_cancel(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.cancel(&id);
-    is_ignored(session)?;
-
-    // The rest is more than a conforming client would do.
-    session.cancel("{}");
-    let malformed = is_ignored(session);
-    session.send(probe);
-    malformed
-        .and_then(|()| is_served(session, &id))
-        .map_err(mildly)
+fn stray_cancel(server: &mut TestedServer<'_>) -> Checked {
+    // A conforming client cancels only what it has sent, and the specification says that other
+    // cancellations SHOULD be ignored: see basic/patterns/cancellation.
+    let id = r#""not-sent-yet""#;
+    server.cancel(id);
+    server.cancel("{}");
+    server.settle()?;
+    server.send_probe(id);
+    is_tolerated(server, id)?;
+    is_ignored(server)
 }
 
-fn stray_response(session: &mut Session<'_>) -> Checked {
-    session.send(r#"{"jsonrpc":"2.0","id":"never-asked","result":{}}"#);
-    session.send(r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}"#);
-    is_ignored(session)
+fn stray_response(server: &mut TestedServer<'_>) -> Checked {
+    server.send(r#"{"jsonrpc":"2.0","id":"never-asked","result":{}}"#);
+    server.send(r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}"#);
+    is_ignored(server)
 }

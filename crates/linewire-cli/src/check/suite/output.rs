@@ -1,7 +1,7 @@
 //! Everything that the server wrote to stdout during the other checks.
 
-use super::{Check, Needs, Test};
-use crate::check::Verdict;
+use super::check::{Check, Needs, Test};
+use crate::check::finding::Verdict;
 use crate::check::watch::Rule;
 
 pub const CHECKS: &[Check] = &[
@@ -32,9 +32,9 @@ pub const CHECKS: &[Check] = &[
     Check {
         name: "nothing-unasked",
         worst: Verdict::Breach,
-        needs: Needs::Modern,
-        expects: "no requests, and no log messages unasked",
-        fix: "Ask for input with an `input_required` result, and log to stderr.",
+        needs: Needs::Nothing,
+        expects: "no request or notification that the client did not allow",
+        fix: "Send only what the client's requests and capabilities allow.",
         test: Test::Watch(Rule::NothingUnasked),
     },
 ];

@@ -2,9 +2,11 @@
 
 use std::process::ExitStatus;
 
-use super::{Check, Checked, Needs, Test, require, shake_hands};
-use crate::check::session::Session;
-use crate::check::{Finding, Verdict};
+use super::check::{Check, Needs, Test};
+use super::eras::shake_hands;
+use super::expect::require;
+use crate::check::finding::{Checked, Stop, Verdict};
+use crate::check::tested::TestedServer;
 use crate::term;
 
 pub const CHECKS: &[Check] = &[
@@ -14,7 +16,7 @@ pub const CHECKS: &[Check] = &[
         needs: Needs::Nothing,
         expects: "the server exits with 0 when stdin ends",
         fix: "Leave the main loop at EOF, and stop timers and workers that keep the process alive.",
-        test: Test::Running(eof_exit),
+        test: Test::Undisturbed(eof_exit),
     },
     Check {
         name: "eof-replies",
@@ -33,6 +35,14 @@ pub const CHECKS: &[Check] = &[
         test: Test::Running(last_line),
     },
     Check {
+        name: "sockets",
+        worst: Verdict::Fragile,
+        needs: Needs::Unix,
+        expects: "stdin and stdout may be sockets",
+        fix: "Use descriptors 0 and 1 as they are: Node passes sockets, and `/dev/stdin` cannot open those.",
+        test: Test::OnSockets(sockets),
+    },
+    Check {
         name: "closed-stdout",
         worst: Verdict::Fragile,
         needs: Needs::Nothing,
@@ -40,6 +50,7 @@ pub const CHECKS: &[Check] = &[
         fix: "Exit when a write to stdout fails: the client is gone.",
         test: Test::Running(closed_stdout),
     },
+    // This one is last, since a signal may leave a lock behind that stops the next start.
     Check {
         name: "sigterm",
         worst: Verdict::Fragile,
@@ -48,67 +59,52 @@ pub const CHECKS: &[Check] = &[
         fix: "Exit from your SIGTERM handler, or install none.",
         test: Test::Running(sigterm),
     },
-    Check {
-        name: "sockets",
-        worst: Verdict::Fragile,
-        needs: Needs::Unix,
-        expects: "stdin and stdout may be sockets",
-        fix: "Use descriptors 0 and 1 as they are: Node passes sockets, and `/dev/stdin` cannot open those.",
-        test: Test::OnSockets(sockets),
-    },
 ];
 
-fn exits(session: &mut Session<'_>) -> Result<ExitStatus, Finding> {
-    let time = session.setup.timeout;
-    let found = || Finding::new(format!("still running after {}", term::duration(time)));
-    session.exit(time).ok_or_else(found)
+fn exits(server: &mut TestedServer<'_>) -> Checked<ExitStatus> {
+    let time = server.args.timeout;
+    let found = || Stop::breach(format!("still running after {}", term::duration(time)));
+    server.exit(time).ok_or_else(found)
 }
 
-fn close_stdin(session: &mut Session<'_>) {
-    session.wait(session.setup.timeout, |link| link.is_flushed());
-    session.link.close_stdin();
-    session.note("stdin closed");
-}
-
-fn eof_exit(session: &mut Session<'_>) -> Checked {
-    close_stdin(session);
-    let status = exits(session)?;
+fn eof_exit(server: &mut TestedServer<'_>) -> Checked {
+    server.close_stdin();
+    let status = exits(server)?;
     require(
         status.success(),
         format!("the server ended with a failure ({status})"),
     )
 }
 
-fn eof_replies(session: &mut Session<'_>) -> Checked {
-    let (ids, lines): (Vec<_>, Vec<_>) = (0..3).map(|_| session.probe()).unzip();
-    session.send(lines.join("\n"));
-    close_stdin(session);
-    ids.iter().try_for_each(|id| session.reply(id).map(drop))
+fn eof_replies(server: &mut TestedServer<'_>) -> Checked {
+    let (ids, lines): (Vec<_>, Vec<_>) = (0..3).map(|_| server.probe()).unzip();
+    server.send(lines.join("\n"));
+    server.close_stdin();
+    ids.iter().try_for_each(|id| server.reply(id).map(drop))
 }
 
-fn last_line(session: &mut Session<'_>) -> Checked {
-    let (id, probe) = session.probe();
-    session.send_bytes(probe.as_bytes());
-    session.note("no newline");
-    close_stdin(session);
-    session.reply(&id).map(drop)
+fn last_line(server: &mut TestedServer<'_>) -> Checked {
+    let (id, probe) = server.probe();
+    server.log_sent(probe.as_bytes());
+    server.queue(probe.as_bytes());
+    server.note("no newline");
+    server.close_stdin();
+    server.reply(&id).map(drop)
 }
 
-fn closed_stdout(session: &mut Session<'_>) -> Checked {
-    session.link.close_stdout();
-    session.note("stdout closed, stdin left open");
-    let (_, probe) = session.probe();
-    session.send(probe);
-    exits(session).map(drop)
+fn closed_stdout(server: &mut TestedServer<'_>) -> Checked {
+    server.close_stdout();
+    let (_, probe) = server.probe();
+    server.send(probe);
+    exits(server).map(drop)
 }
 
-fn sigterm(session: &mut Session<'_>) -> Checked {
-    session.link.terminate();
-    session.note("SIGTERM sent, stdin left open");
-    exits(session).map(drop)
+fn sigterm(server: &mut TestedServer<'_>) -> Checked {
+    server.terminate();
+    exits(server).map(drop)
 }
 
-fn sockets(session: &mut Session<'_>) -> Checked {
-    shake_hands(session)?;
-    session.settle()
+fn sockets(server: &mut TestedServer<'_>) -> Checked {
+    shake_hands(server)?;
+    server.settle()
 }

@@ -9,26 +9,23 @@ use linewire_core::Kernel;
 
 use super::args::{Pin, Transport};
 use super::fault::Fault;
-use super::link::Process;
 use super::pace::Pace;
 use super::system::{Placement, Tree};
 use super::verify::Verifier;
 use super::workload::{Outbox, Workload};
 use crate::exit::Exit;
+use crate::server_process::ServerProcess;
 use crate::{interrupt, term};
 
 const RING: usize = 256 * 1024;
 const LINE_LIMIT: usize = 256 * 1024 * 1024;
-
-/// How long a server gets to exit, as in the official SDKs.
-const GRACE: Duration = Duration::from_secs(2);
 
 /// A sleep overshoots by up to this much, which would count as the server's latency. With a
 /// CPU of its own the generator polls through that last stretch before a call is due.
 const SPIN: Duration = Duration::from_micros(300);
 
 /// The longest sleep, after which Ctrl-C is looked for.
-const NAP: Duration = Duration::from_millis(100);
+const MAX_SLEEP: Duration = Duration::from_millis(100);
 
 /// What one turn did.
 #[derive(Debug)]
@@ -45,10 +42,10 @@ pub struct Turn {
 
 /// A server past its handshake.
 #[derive(Debug)]
-pub struct Session<'a> {
+pub struct Driver<'a> {
     /// From the launch to the handshake's reply.
     pub start_up: Duration,
-    process: Process,
+    process: ServerProcess,
     workload: &'a Workload,
     reader: LineReader,
     outbox: Outbox,
@@ -57,7 +54,7 @@ pub struct Session<'a> {
     spin: Duration,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Driver<'a> {
     /// Launches `command` and shakes hands.
     pub fn open(
         command: &[OsString],
@@ -69,10 +66,9 @@ impl<'a> Session<'a> {
         let reader = LineReader::new(RING, LINE_LIMIT, Kernel::detect());
         let (outbox, verifier) = (Outbox::new(workload), Verifier::new(workload));
         let (launched, process) =
-            placement.on_server_cpus(|| (Instant::now(), Process::start(command, transport)));
-        let program = command[0].display();
-        let process = process.map_err(|it| Fault::absent(format!("cannot run {program}: {it}")))?;
-        let mut session = Self {
+            placement.on_server_cpus(|| (Instant::now(), ServerProcess::start(command, transport == Transport::Socket)));
+        let process = process?;
+        let mut driver = Self {
             start_up: Duration::ZERO,
             process,
             workload,
@@ -82,14 +78,14 @@ impl<'a> Session<'a> {
             timeout,
             spin: SPIN * u32::from(placement.pin() == Pin::Apart),
         };
-        let shaken = session.shake_hands(launched);
-        shaken.map_err(|fault| session.explain(fault))?;
-        Ok(session)
+        let shaken = driver.shake_hands(launched);
+        shaken.map_err(|fault| driver.explain(fault))?;
+        Ok(driver)
     }
 
     /// The server's processes, as they are now.
     pub fn tree(&self) -> Tree {
-        Tree::of(self.process.id())
+        Tree::of(self.process.process().id().unwrap_or(u32::MAX))
     }
 
     /// Whether the server copies its input instead of answering.
@@ -104,18 +100,18 @@ impl<'a> Session<'a> {
 
     /// Shuts the server down, and checks that no further reply comes.
     pub fn close(mut self) -> Result<(), Fault> {
-        self.process.link.close_input();
-        let deadline = Instant::now() + GRACE;
+        self.process.close_stdin();
+        let deadline = Instant::now() + ServerProcess::EXIT_WAIT;
         let mut open = true;
         while open && Instant::now() < deadline {
-            if self.process.link.wait(false, NAP)?.read {
-                open = self.reader.read_from(&mut self.process.link).unwrap_or(0) > 0;
+            if self.process.wait(true, false, MAX_SLEEP).read {
+                open = self.read().is_ok();
                 while let Some(line) = next_line(&mut self.reader)? {
                     self.verifier.line(line)?;
                 }
             }
         }
-        self.process.end(deadline);
+        self.process.stop(deadline.saturating_duration_since(Instant::now()));
         Ok(())
     }
 
@@ -129,7 +125,7 @@ impl<'a> Session<'a> {
                 }
             }
             self.keep_waiting(launched.elapsed())?;
-            if self.process.link.wait(false, NAP)?.read {
+            if self.process.wait(true, false, MAX_SLEEP).read {
                 self.read()?;
             }
         }
@@ -139,8 +135,8 @@ impl<'a> Session<'a> {
     fn send(&mut self, mut bytes: &[u8], since: Instant) -> Result<(), Fault> {
         while !bytes.is_empty() {
             self.keep_waiting(since.elapsed())?;
-            bytes = &bytes[self.process.link.write(bytes)?..];
-            if !bytes.is_empty() && self.process.link.wait(true, NAP)?.read {
+            bytes = &bytes[self.process.write(bytes)?..];
+            if !bytes.is_empty() && self.process.wait(true, true, MAX_SLEEP).read {
                 self.read()?;
                 while next_line(&mut self.reader)?.is_some() {}
             }
@@ -180,7 +176,7 @@ impl<'a> Session<'a> {
                 (sent, allowed) = (sent + count, allowed - count);
             }
             if has_room && !self.outbox.unsent().is_empty() {
-                let written = self.process.link.write(self.outbox.unsent())?;
+                let written = self.process.write(self.outbox.unsent())?;
                 self.outbox.advance(written);
                 bytes += written;
             }
@@ -191,9 +187,9 @@ impl<'a> Session<'a> {
                 Some(due) if now - due > self.timeout.as_nanos() as u64 => {
                     return Err(Fault::absent("the server cannot keep up with this rate"));
                 }
-                _ => NAP,
+                _ => MAX_SLEEP,
             };
-            let ready = self.process.link.wait(wants_room, sleep)?;
+            let ready = self.process.wait(true, wants_room, sleep);
             has_room = ready.write || !wants_room;
             if ready.read {
                 bytes += self.read()?;
@@ -229,7 +225,7 @@ impl<'a> Session<'a> {
 
     fn sleep_until(&self, due: u64, now: u64) -> Duration {
         let time = Duration::from_nanos(due.saturating_sub(now));
-        time.saturating_sub(self.spin).min(NAP)
+        time.saturating_sub(self.spin).min(MAX_SLEEP)
     }
 
     fn keep_waiting(&self, waited: Duration) -> Result<(), Fault> {
@@ -245,22 +241,25 @@ impl<'a> Session<'a> {
     }
 
     fn read(&mut self) -> Result<usize, Fault> {
-        match self.reader.read_from(&mut self.process.link)? {
-            0 => {
+        match self.reader.read_from(&mut self.process) {
+            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => Ok(0),
+            Ok(0) => {
                 let missing = self.verifier.missing();
                 Err(Fault::absent(format!("the output ended with {missing}")))
             }
-            length => Ok(length),
+            length => Ok(length?),
         }
     }
 
     /// Ends a server that is absent, and adds what it can tell.
     fn explain(&mut self, mut fault: Fault) -> Fault {
         if fault.exit == Exit::Server {
-            if let Some(status) = self.process.end(Instant::now() + GRACE) {
+            if let Some(status) = self.process.stop(ServerProcess::EXIT_WAIT).and_then(|it| it.status()) {
                 fault.message += &format!("; {status}");
             }
-            let stderr = self.process.last_words();
+            let stderr = self.process.process().stderr_tail();
+let start = (stderr.len().saturating_sub(1024)..).find(|at| stderr.is_char_boundary(*at));
+let stderr = stderr[start.unwrap_or(0)..].trim();
             if !stderr.is_empty() {
                 fault.message += &format!("; stderr: {stderr}");
             }

@@ -7,12 +7,12 @@ use hdrhistogram::Histogram;
 use super::fault::Fault;
 use super::pace::Pace;
 use super::report::{Figures, Spread};
-use super::session::{Session, histogram};
+use super::driver::{Driver, histogram};
 use super::system::Tree;
 
 /// One server's samples under one load.
 #[derive(Debug)]
-pub struct Tally {
+pub struct Samples {
     mirror: bool,
     latency: Histogram<u64>,
     calls_per_second: Vec<f64>,
@@ -25,7 +25,7 @@ pub struct Tally {
     idle_memory: Option<u64>,
 }
 
-impl Tally {
+impl Samples {
     /// With no samples.
     pub fn new() -> Self {
         Self {
@@ -43,16 +43,16 @@ impl Tally {
     }
 
     /// Enters a launch.
-    pub fn launch(&mut self, session: &Session) {
-        self.mirror = session.is_mirror();
-        self.start_up.push(nanos(session.start_up));
+    pub fn launch(&mut self, driver: &Driver) {
+        self.mirror = driver.is_mirror();
+        self.start_up.push(nanos(driver.start_up));
     }
 
     /// Runs a turn and enters it.
-    pub fn turn(&mut self, session: &mut Session, pace: Pace) -> Result<(), Fault> {
-        let (server, own) = (session.tree(), Tree::own());
+    pub fn turn(&mut self, driver: &mut Driver, pace: Pace) -> Result<(), Fault> {
+        let (server, own) = (driver.tree(), Tree::own());
         let (server_before, own_before) = (server.cpu(), own.cpu());
-        let turn = session.turn(pace)?;
+        let turn = driver.turn(pace)?;
         let used = |tree: &Tree, before| Some(nanos(tree.cpu()?.checked_sub(before?)?));
         let (calls, seconds) = (turn.calls as f64, turn.elapsed.as_secs_f64());
         let load = used(&own, own_before).map(|time| time / nanos(turn.elapsed));
@@ -67,8 +67,8 @@ impl Tally {
     }
 
     /// Reads an idle server's memory. Of several readings the highest counts.
-    pub fn memory(&mut self, session: &Session) {
-        let tree = session.tree();
+    pub fn memory(&mut self, driver: &Driver) {
+        let tree = driver.tree();
         self.idle_memory = self.idle_memory.max(tree.resident_memory());
         self.peak_memory = self.peak_memory.max(tree.peak_memory());
     }

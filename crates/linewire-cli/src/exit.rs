@@ -102,7 +102,11 @@ pub fn finish(outcome: Outcome) -> ExitCode {
         .unwrap_or_else(|failure| {
             // Later lines are indented, so that none can pass for a message of ours.
             let indented = |text| term::escape_block(text).replace('\n', "\n  ");
-            errln!("{} {}", "error:".bad(), indented(failure.message.trim_end()));
+            errln!(
+                "{} {}",
+                "error:".bad(),
+                indented(failure.message.trim_end())
+            );
             for note in &failure.notes {
                 errln!("  {}", indented(note));
             }

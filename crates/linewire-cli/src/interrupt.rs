@@ -32,7 +32,9 @@ pub fn is_caught() -> bool {
 
 /// Whether the user wants us to stop.
 pub fn is_raised() -> bool {
-    RAISED.get().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    RAISED
+        .get()
+        .is_some_and(|flag| flag.load(Ordering::Relaxed))
 }
 
 /// Runs `work`, which may block for ever, on a thread of its own, so that Ctrl-C can abandon it.

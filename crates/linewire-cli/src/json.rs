@@ -13,7 +13,9 @@ pub fn member<'a>(object: Raw<'a>, name: &str) -> Option<Raw<'a>> {
 
 /// The value that these members lead to.
 pub fn nested<'a>(object: Raw<'a>, names: &[&str]) -> Option<Raw<'a>> {
-    names.iter().try_fold(object, |object, name| member(object, name))
+    names
+        .iter()
+        .try_fold(object, |object, name| member(object, name))
 }
 
 /// The values of the member of this name, if that is an array.

@@ -20,6 +20,7 @@ mod recording;
 mod serve;
 mod server_process;
 mod tap;
+mod target;
 
 use std::process::ExitCode;
 

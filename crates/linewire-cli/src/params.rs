@@ -74,7 +74,9 @@ pub fn object(argument: &str) -> Result<Box<RawValue>, Failure> {
     };
     match serde_json::from_str::<Box<RawValue>>(&text) {
         Ok(json) if json.get().starts_with('{') => Ok(json),
-        Ok(_) => Err(Failure::usage(format!("{origin} is JSON, but not an object"))),
+        Ok(_) => Err(Failure::usage(format!(
+            "{origin} is JSON, but not an object"
+        ))),
         Err(_) if text.trim().is_empty() => Err(Failure::usage(format!("{origin} is empty"))),
         Err(error) => {
             let line = text.lines().nth(error.line().saturating_sub(1));

@@ -1,27 +1,12 @@
-//! Starts a server from the words after `--`, for a command that works on its raw streams.
+//! A running server, for the commands that work on its raw streams.
 
-use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::Duration;
 
-use linewire::{Exit, Launch, Process, WireReader, WireWriter};
+use linewire::{Exit, Process, WireReader, WireWriter};
 
-/// The recipe for the server that these words name, or with none for the reference server. The
-/// user has typed the command, so it gets our whole environment, as it would from a shell.
-pub fn launch(words: &[OsString]) -> io::Result<Launch> {
-    let reference;
-    let words = match words {
-        [] => {
-            reference = [std::env::current_exe()?.into(), "serve".into()];
-            &reference
-        }
-        words => words,
-    };
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
-    Ok(Launch::new(command).inherit_env())
-}
+use crate::target::Program;
 
 /// Which streams are worth trying.
 #[derive(Clone, Copy, Debug)]
@@ -44,9 +29,11 @@ impl ServerProcess {
     pub const EXIT_WAIT: Duration = Duration::from_secs(2);
 
     /// Starts a server on pipes, or on sockets as Node hosts do.
-    pub fn start(words: &[OsString], sockets: bool) -> io::Result<Self> {
+    pub fn start(program: &Program, sockets: bool) -> io::Result<Self> {
         // The caller waits for an exit at EOF itself, since it goes on reading meanwhile.
-        let launch = launch(words)?.shutdown_waits(Duration::ZERO, Self::EXIT_WAIT);
+        let launch = program
+            .launch()
+            .shutdown_waits(Duration::ZERO, Self::EXIT_WAIT);
         let (wire, process) = launch.sockets(sockets).start_raw()?;
         let (stdout, stdin) = wire.split();
         Ok(Self {
@@ -58,8 +45,17 @@ impl ServerProcess {
 
     /// Writes what the server has room for, which may be nothing.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self.stdin.as_mut().ok_or(ErrorKind::BrokenPipe)?.write(bytes) {
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(0),
+        match self
+            .stdin
+            .as_mut()
+            .ok_or(ErrorKind::BrokenPipe)?
+            .write(bytes)
+        {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                Ok(0)
+            }
             written => written,
         }
     }
@@ -79,7 +75,8 @@ impl ServerProcess {
             let mut polled = Vec::from_iter(ends.into_iter().flatten());
             // After a failure, such as a signal, nothing is marked as ready.
             let _ = poll(&mut polled, time.try_into().ok().as_ref());
-            let is_ready = |end: Option<&PollFd<'_>>| end.is_some_and(|it| !it.revents().is_empty());
+            let is_ready =
+                |end: Option<&PollFd<'_>>| end.is_some_and(|it| !it.revents().is_empty());
             Ready {
                 read: stdout.is_some() && is_ready(polled.first()),
                 write: stdin.is_some() && is_ready(polled.last()),
@@ -132,7 +129,9 @@ impl ServerProcess {
 /// Reads the server's stdout. It fails with `WouldBlock` if nothing has come.
 impl Read for ServerProcess {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stdout.as_mut().map_or(Ok(0), |stdout| stdout.read(buffer))
+        self.stdout
+            .as_mut()
+            .map_or(Ok(0), |stdout| stdout.read(buffer))
     }
 }
 

@@ -1,6 +1,5 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -8,11 +7,14 @@ use clap::{ValueEnum, value_parser};
 use serde::Serialize;
 
 use crate::params::duration;
+use crate::target::Target;
 
 /// The largest text. Its request stays under the engine's default line limit.
 const MAX_SIZE: ByteSize = ByteSize::mib(48);
 
 const EXAMPLES: &str = "\
+Several commands are separated by `:::`. With none, `linewire serve` is measured.
+
 Examples:
   linewire bench
   linewire bench --size 40,4KiB,1MiB -- node server.js
@@ -87,9 +89,8 @@ pub struct Args {
     /// Print JSON instead of tables
     #[arg(long)]
     pub json: bool,
-    /// Servers' commands, separated by `:::`; `cat` shows the limit [default: linewire serve]
-    #[arg(last = true, value_name = "CMD")]
-    pub commands: Vec<OsString>,
+    #[command(flatten)]
+    pub target: Target,
 }
 
 /// How calls are sent.

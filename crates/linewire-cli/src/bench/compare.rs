@@ -1,17 +1,17 @@
 //! Runs several commands under one load, taking turns, so that a slow period affects them all.
 
-use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use super::args::{Args, Mode};
+use super::driver::Driver;
 use super::fault::Fault;
 use super::pace::{Length, Pace};
 use super::report::{Compared, Measurement, Scenario};
-use super::driver::Driver;
-use super::system::Placement;
 use super::samples::Samples;
+use super::system::Placement;
 use super::workload::Workload;
 use crate::exit::Exit;
+use crate::target::Program;
 use crate::{interrupt, term};
 
 /// The most bytes of requests in flight.
@@ -22,8 +22,8 @@ const WINDOW: usize = 8 * 1024 * 1024;
 pub struct Contender {
     /// What the results call it.
     pub name: String,
-    /// Its program and arguments.
-    pub command: Vec<OsString>,
+    /// How it is started.
+    pub program: Program,
 }
 
 /// What all loads of a run share.
@@ -69,7 +69,7 @@ impl<'a> Trial<'a> {
     }
 
     fn measurement(self) -> Measurement {
-        let words = self.contender.command.iter();
+        let words = self.contender.program.words.iter();
         Measurement {
             name: self.contender.name.clone(),
             command: words.map(|word| word.to_string_lossy().into()).collect(),
@@ -115,7 +115,7 @@ impl Bench<'_> {
     }
 
     fn turn<'a>(&self, trial: &mut Trial<'a>, at: &Scenario, workload: &'a Workload, pace: Pace) {
-        let Contender { name, command } = trial.contender;
+        let Contender { name, program } = trial.contender;
         let (warm_up, timeout) = (self.args.warm_up, self.args.timeout);
         self.progress.set_message(term::escape(name));
         trial.attempt(|slot, samples| {
@@ -124,7 +124,7 @@ impl Bench<'_> {
                 Some(driver) => driver,
                 None => {
                     let opened =
-                        Driver::open(command, at.transport, workload, &self.placement, timeout)?;
+                        Driver::open(program, at.transport, workload, &self.placement, timeout)?;
                     samples.launch(&opened);
                     slot.insert(opened)
                 }

@@ -1,6 +1,5 @@
 //! One running server under load.
 
-use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
@@ -15,6 +14,7 @@ use super::verify::Verifier;
 use super::workload::{Outbox, Workload};
 use crate::exit::Exit;
 use crate::server_process::ServerProcess;
+use crate::target::Program;
 use crate::{interrupt, term};
 
 const RING: usize = 256 * 1024;
@@ -55,9 +55,9 @@ pub struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    /// Launches `command` and shakes hands.
+    /// Launches `program` and shakes hands.
     pub fn open(
-        command: &[OsString],
+        program: &Program,
         transport: Transport,
         workload: &'a Workload,
         placement: &Placement,
@@ -65,8 +65,12 @@ impl<'a> Driver<'a> {
     ) -> Result<Self, Fault> {
         let reader = LineReader::new(RING, LINE_LIMIT, Kernel::detect());
         let (outbox, verifier) = (Outbox::new(workload), Verifier::new(workload));
-        let (launched, process) =
-            placement.on_server_cpus(|| (Instant::now(), ServerProcess::start(command, transport == Transport::Socket)));
+        let (launched, process) = placement.on_server_cpus(|| {
+            (
+                Instant::now(),
+                ServerProcess::start(program, transport == Transport::Socket),
+            )
+        });
         let process = process?;
         let mut driver = Self {
             start_up: Duration::ZERO,
@@ -111,7 +115,8 @@ impl<'a> Driver<'a> {
                 }
             }
         }
-        self.process.stop(deadline.saturating_duration_since(Instant::now()));
+        self.process
+            .stop(deadline.saturating_duration_since(Instant::now()));
         Ok(())
     }
 
@@ -254,12 +259,17 @@ impl<'a> Driver<'a> {
     /// Ends a server that is absent, and adds what it can tell.
     fn explain(&mut self, mut fault: Fault) -> Fault {
         if fault.exit == Exit::Server {
-            if let Some(status) = self.process.stop(ServerProcess::EXIT_WAIT).and_then(|it| it.status()) {
+            if let Some(status) = self
+                .process
+                .stop(ServerProcess::EXIT_WAIT)
+                .and_then(|it| it.status())
+            {
                 fault.message += &format!("; {status}");
             }
             let stderr = self.process.process().stderr_tail();
-let start = (stderr.len().saturating_sub(1024)..).find(|at| stderr.is_char_boundary(*at));
-let stderr = stderr[start.unwrap_or(0)..].trim();
+            let start =
+                (stderr.len().saturating_sub(1024)..).find(|at| stderr.is_char_boundary(*at));
+            let stderr = stderr[start.unwrap_or(0)..].trim();
             if !stderr.is_empty() {
                 fault.message += &format!("; stderr: {stderr}");
             }

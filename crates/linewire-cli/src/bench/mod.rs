@@ -5,13 +5,13 @@
 
 mod args;
 mod compare;
+mod driver;
 mod fault;
 mod pace;
 mod report;
-mod driver;
+mod samples;
 mod system;
 mod table;
-mod samples;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -29,6 +29,7 @@ use system::Placement;
 
 use crate::exit::{Exit, Failure, Outcome};
 use crate::interrupt;
+use crate::target::Program;
 use crate::term::{self, Paint};
 
 /// Runs the command.
@@ -77,14 +78,17 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 fn contenders(args: &Args) -> Result<Vec<Contender>, Failure> {
-    let commands: Vec<Vec<OsString>> = if args.commands.is_empty() {
-        let program = std::env::current_exe().map_err(Failure::usage)?;
-        vec![vec![program.into(), "serve".into()]]
-    } else {
-        let commands = args.commands.split(|word| word == ":::");
-        commands.map(<[_]>::to_vec).collect()
+    let program = args.target.or_reference()?;
+    let commands = match program.env {
+        Some(_) => vec![program],
+        None => Vec::from_iter(
+            program
+                .words
+                .split(|word| word == ":::")
+                .map(|words| Program::typed(words.to_vec())),
+        ),
     };
-    if commands.iter().any(Vec::is_empty) {
+    if commands.iter().any(|program| program.words.is_empty()) {
         return Err(Failure::usage("`:::` needs a command on each side"));
     }
     if args.name.len() > commands.len() {
@@ -93,9 +97,9 @@ fn contenders(args: &Args) -> Result<Vec<Contender>, Failure> {
         ));
     }
     let mut names = args.name.iter().cloned();
-    let contender = |command: Vec<OsString>| Contender {
-        name: names.next().unwrap_or_else(|| short_name(&command)),
-        command,
+    let contender = |program: Program| Contender {
+        name: names.next().unwrap_or_else(|| short_name(&program.words)),
+        program,
     };
     Ok(commands.into_iter().map(contender).collect())
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
+use super::driver::{Driver, histogram};
 use super::fault::Fault;
 use super::pace::Pace;
 use super::report::{Figures, Spread};
-use super::driver::{Driver, histogram};
 use super::system::Tree;
 
 /// One server's samples under one load.

@@ -68,11 +68,21 @@ pub fn print(compared: &Compared) {
         _ => UNDER_LOAD,
     };
     outln!("{}", title(compared).bold());
-    let heading = Vec::from_iter([""].into_iter().chain(columns.iter().map(|column| column.0)));
+    let heading = Vec::from_iter(
+        [""].into_iter()
+            .chain(columns.iter().map(|column| column.0)),
+    );
     let rows = compared.results.iter().filter_map(|measurement| {
         let figures = measurement.figures.as_ref()?;
-        let cells = columns.iter().map(|column| column.1(figures).unwrap_or("-".into()));
-        Some([measurement.name.clone()].into_iter().chain(cells).collect())
+        let cells = columns
+            .iter()
+            .map(|column| column.1(figures).unwrap_or("-".into()));
+        Some(
+            [measurement.name.clone()]
+                .into_iter()
+                .chain(cells)
+                .collect(),
+        )
     });
     let rows = Vec::from_iter(rows);
     if !rows.is_empty() {

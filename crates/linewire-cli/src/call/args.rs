@@ -1,11 +1,11 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::time::Duration;
 
 use linewire_mcp::Revision;
 
 use crate::params;
+use crate::target::Target;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,7 +39,6 @@ pub struct Args {
     #[arg(long, short)]
     pub verbose: bool,
 
-    /// The server's command and its arguments [default: linewire serve]
-    #[arg(last = true, value_name = "CMD")]
-    pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub target: Target,
 }

@@ -17,10 +17,11 @@ use linewire_mcp::{CallBuilder, Client, Error, Progress, Revision};
 
 use super::args::Args;
 use crate::exit::{Exit, Failure};
+use crate::interrupt;
 use crate::limits::GLUED_REPLY_WAIT;
 use crate::lines::Lines;
+use crate::target::Program;
 use crate::term::{self, Paint};
-use crate::{interrupt, server_process};
 
 /// How often Ctrl-C and news are looked for. A quicker call never shows a spinner.
 const TICK: Duration = Duration::from_millis(60);
@@ -90,17 +91,23 @@ impl<'a> ServerConnection<'a> {
     }
 
     /// Starts the server and agrees a revision.
-    pub fn connect(&mut self, revisions: &[Revision]) -> Result<Client, NoResult> {
+    pub fn connect(
+        &mut self,
+        program: &Program,
+        revisions: &[Revision],
+    ) -> Result<Client, NoResult> {
         let config = Config::new().recover_glued_replies(true);
         let config = config.timeout(self.args.timeout).max_timeout(Duration::MAX);
-        let mut launch = server_process::launch(&self.args.command)?.config(config);
+        let mut launch = program.launch().config(config);
         let (news, sightings) = (self.sender.clone(), Arc::clone(&self.sightings));
         let mut builder = Client::builder("linewire-call", env!("CARGO_PKG_VERSION"))
             .probe_timeout(PROBE_TIMEOUT.min(self.args.timeout))
             .revisions(revisions)
             .on_diagnostic(move |diagnostic| {
                 match diagnostic.problem() {
-                    Problem::UnexpectedResponse => sightings.unexpected_response.store(true, Ordering::Relaxed),
+                    Problem::UnexpectedResponse => {
+                        sightings.unexpected_response.store(true, Ordering::Relaxed)
+                    }
                     Problem::Invalid(Cause::NotJson) => {}
                     Problem::Invalid(_) => sightings.glued_message.store(true, Ordering::Relaxed),
                     _ => {}
@@ -139,19 +146,25 @@ impl<'a> ServerConnection<'a> {
         }
         outcome.map_err(|why| match why {
             // An error reply here is not the answer to the user's call.
-            NoResult::Client(Error::Rpc(error)) => {
-                NoResult::Client(Error::Protocol(format!("the server refused the handshake: {error}")))
-            }
+            NoResult::Client(Error::Rpc(error)) => NoResult::Client(Error::Protocol(format!(
+                "the server refused the handshake: {error}"
+            ))),
             other => other,
         })
     }
 
     /// Makes a call and shows its progress. Ctrl-C cancels it.
-    pub fn wait<T: 'static>(&mut self, step: &str, call: CallBuilder<'_, T>) -> Result<T, NoResult> {
+    pub fn wait<T: 'static>(
+        &mut self,
+        step: &str,
+        call: CallBuilder<'_, T>,
+    ) -> Result<T, NoResult> {
         let sender = self.sender.clone();
         let call = call.on_progress(move |report| drop(sender.try_send(News::Progress(report))));
         self.sightings.glued_message.store(false, Ordering::Relaxed);
-        self.sightings.unexpected_response.store(false, Ordering::Relaxed);
+        self.sightings
+            .unexpected_response
+            .store(false, Ordering::Relaxed);
         let mut call = pin!(call.send());
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         self.block_on(step, || {
@@ -183,7 +196,11 @@ impl<'a> ServerConnection<'a> {
         }
     }
 
-    fn block_on<T>(&mut self, step: &str, mut poll: impl FnMut() -> Option<Result<T, Error>>) -> Result<T, NoResult> {
+    fn block_on<T>(
+        &mut self,
+        step: &str,
+        mut poll: impl FnMut() -> Option<Result<T, Error>>,
+    ) -> Result<T, NoResult> {
         step.clone_into(&mut self.step);
         let began = Instant::now();
         let mut label = format!("waiting for {step}");
@@ -211,7 +228,8 @@ impl<'a> ServerConnection<'a> {
             self.progress.finish_and_clear();
             self.progress = term::progress_bar(Some(1000), "{percent:>3}%");
         }
-        self.progress.set_position((report.progress() / total * 1000.0).clamp(0.0, 1000.0) as u64);
+        self.progress
+            .set_position((report.progress() / total * 1000.0).clamp(0.0, 1000.0) as u64);
     }
 
     /// Prints what has come, and returns the latest progress.
@@ -221,10 +239,16 @@ impl<'a> ServerConnection<'a> {
             match news {
                 News::Progress(report) => latest = Some(report),
                 News::Aside(line) => self.say(line.dim()),
-                News::Diagnostic(it) if it.problem() == Problem::Nonconforming => self.warn(term::escape(it.excerpt())),
+                News::Diagnostic(it) if it.problem() == Problem::Nonconforming => {
+                    self.warn(term::escape(it.excerpt()))
+                }
                 News::Diagnostic(it) => {
                     let (line, excerpt) = (it.line(), term::escape(it.excerpt()));
-                    self.warn(format!("stdout line {line}: {}\n  {}", it.problem(), excerpt.dim()));
+                    self.warn(format!(
+                        "stdout line {line}: {}\n  {}",
+                        it.problem(),
+                        excerpt.dim()
+                    ));
                 }
             }
         }
@@ -269,7 +293,9 @@ impl<'a> ServerConnection<'a> {
             _ => error.to_string(),
         });
         if is_silent && self.sightings.unexpected_response.load(Ordering::Relaxed) {
-            failure = failure.note("a reply came once its stdin was closed, so it probably does not flush its stdout");
+            failure = failure.note(
+                "a reply came once its stdin was closed, so it probably does not flush its stdout",
+            );
         }
         let lines = Vec::from_iter(exit.stderr_tail().trim_end().lines());
         if !lines.is_empty() {

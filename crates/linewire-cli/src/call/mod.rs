@@ -17,11 +17,11 @@ pub use self::args::Args;
 use self::connection::{NoResult, ServerConnection};
 use self::request::{Listing, Request};
 use crate::exit::{Exit, Failure, Outcome};
+use crate::interrupt;
 use crate::json::{entries, member, raw, string_member};
 use crate::judge::{self, Judge, Question, Violation};
 use crate::pages::Pages;
 use crate::term::{self, Paint};
-use crate::interrupt;
 
 /// A result, and what the judge found in it.
 struct Answer {
@@ -48,7 +48,10 @@ pub fn run(args: &Args) -> Outcome {
             let is_valid = print::violations(&answer.violations);
             if is_watched {
                 let size = term::bytes(answer.result.get().len() as u64);
-                errln!("{}", format!("{size} in {}", term::duration(answer.time)).dim());
+                errln!(
+                    "{}",
+                    format!("{size} in {}", term::duration(answer.time)).dim()
+                );
             }
             Ok(if is_valid { exit } else { Exit::Fault })
         }
@@ -77,9 +80,21 @@ pub fn run(args: &Args) -> Outcome {
     }
 }
 
-fn call(args: &Args, request: &Request, server: &mut ServerConnection<'_>, listing: &mut Listing, is_watched: bool) -> Result<Answer, NoResult> {
+fn call(
+    args: &Args,
+    request: &Request,
+    server: &mut ServerConnection<'_>,
+    listing: &mut Listing,
+    is_watched: bool,
+) -> Result<Answer, NoResult> {
     let began = Instant::now();
-    let client = server.connect(&args.revision.map_or_else(|| request.revisions(), |it| vec![it]))?;
+    let program = args.target.or_reference().map_err(NoResult::Failure)?;
+    let client = server.connect(
+        &program,
+        &args
+            .revision
+            .map_or_else(|| request.revisions(), |it| vec![it]),
+    )?;
     let revision = client.revision();
     if is_watched {
         let name = (client.server_info()).map(|info| format!("{} {}", info.name(), info.version()));
@@ -95,10 +110,13 @@ fn call(args: &Args, request: &Request, server: &mut ServerConnection<'_>, listi
     let mut strings = Vec::new();
     if let Some(tool) = listing.tool.as_deref().map(raw) {
         judge.learn_tool(tool);
-        if let (Some(schema), keys @ [_, ..]) = (member(tool, "inputSchema"), &request.untyped_keys()[..]) {
+        if let (Some(schema), keys @ [_, ..]) =
+            (member(tool, "inputSchema"), &request.untyped_keys()[..])
+        {
             let found = judge::string_properties(schema, keys.to_vec(), args.timeout);
             strings = found.ok_or_else(|| {
-                let failure = Failure::usage("the tool's schema is too large to give KEY=VALUE its types");
+                let failure =
+                    Failure::usage("the tool's schema is too large to give KEY=VALUE its types");
                 NoResult::Failure(failure.note("write the arguments as KEY:=JSON"))
             })?;
         }
@@ -110,14 +128,18 @@ fn call(args: &Args, request: &Request, server: &mut ServerConnection<'_>, listi
     if args.verbose && revision.is_modern() {
         call = call.meta("io.modelcontextprotocol/logLevel", "debug");
     } else if args.verbose && client.server_capabilities()["logging"].is_object() {
-        let set_level = client.request::<Box<RawValue>>("logging/setLevel", &json!({"level": "debug"}));
+        let set_level =
+            client.request::<Box<RawValue>>("logging/setLevel", &json!({"level": "debug"}));
         if let Err(stop @ NoResult::Failure(_)) = server.wait("logging/setLevel", set_level) {
             return Err(stop);
         }
     }
     let began = Instant::now();
     let (result, time) = (server.wait(&request.name, call), began.elapsed());
-    if matches!(result, Ok(_) | Err(NoResult::Client(Error::Rpc(_) | Error::InputRequired(_)))) {
+    if matches!(
+        result,
+        Ok(_) | Err(NoResult::Client(Error::Rpc(_) | Error::InputRequired(_)))
+    ) {
         server.confirm_reply()?;
     }
     let result = result?;
@@ -131,19 +153,29 @@ fn call(args: &Args, request: &Request, server: &mut ServerConnection<'_>, listi
 }
 
 /// Reads pages of tools until one has the tool `name`. A list that fails gets a warning.
-fn list_tools(server: &mut ServerConnection<'_>, client: &Client, name: &str) -> Result<Listing, NoResult> {
+fn list_tools(
+    server: &mut ServerConnection<'_>,
+    client: &Client,
+    name: &str,
+) -> Result<Listing, NoResult> {
     let (mut listing, mut pages) = (Listing::default(), Pages::default());
     let mut params = json!({});
     let problem = loop {
-        let page = match server.wait("tools/list", client.request::<Box<RawValue>>("tools/list", &params)) {
+        let page = match server.wait(
+            "tools/list",
+            client.request::<Box<RawValue>>("tools/list", &params),
+        ) {
             Ok(page) => page,
             // A server without tools is right not to know the method.
             Err(NoResult::Client(Error::Rpc(error)))
-                if error.code() == RpcError::METHOD_NOT_FOUND && client.server_capabilities()["tools"] == Value::Null =>
+                if error.code() == RpcError::METHOD_NOT_FOUND
+                    && client.server_capabilities()["tools"] == Value::Null =>
             {
                 return Ok(listing);
             }
-            Err(NoResult::Client(error @ (Error::Rpc(_) | Error::Protocol(_) | Error::InputRequired(_)))) => break error.to_string(),
+            Err(NoResult::Client(
+                error @ (Error::Rpc(_) | Error::Protocol(_) | Error::InputRequired(_)),
+            )) => break error.to_string(),
             Err(stop) => return Err(stop),
         };
         let page = raw(page.get());
@@ -156,7 +188,9 @@ fn list_tools(server: &mut ServerConnection<'_>, client: &Client, name: &str) ->
                     listing.tool = Some(tool.text().to_owned());
                     return Ok(listing);
                 }
-                listed => listing.names.extend(listed.filter(|_| listing.names.len() < 100)),
+                listed => listing
+                    .names
+                    .extend(listed.filter(|_| listing.names.len() < 100)),
             }
         }
         match pages.after(page) {
@@ -167,7 +201,9 @@ fn list_tools(server: &mut ServerConnection<'_>, client: &Client, name: &str) ->
     };
     let (problem, name) = (term::excerpt(problem, 400), term::escape(name));
     let warning = "warning:".warn();
-    server.say(format!("{warning} tools/list failed: {problem}\n  {name} is called as a tool, without its schema"));
+    server.say(format!(
+        "{warning} tools/list failed: {problem}\n  {name} is called as a tool, without its schema"
+    ));
     listing.has_failed = true;
     Ok(listing)
 }

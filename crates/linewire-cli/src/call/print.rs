@@ -43,7 +43,11 @@ pub fn violations(violations: &[Violation]) -> bool {
     let is_breach = |violation: &&Violation| violation.severity == Severity::Breach;
     let (breaches, others): (Vec<_>, Vec<_>) = violations.iter().partition(is_breach);
     for violation in breaches.iter().chain(&others).take(SHOWN) {
-        let label = if is_breach(violation) { "error:".bad() } else { "warning:".warn() };
+        let label = if is_breach(violation) {
+            "error:".bad()
+        } else {
+            "warning:".warn()
+        };
         let found = term::escape(format!("{} {}", violation.path, violation.rule));
         errln!("{label} {found}\n  {}", violation.cure);
     }
@@ -60,7 +64,9 @@ fn stdout_is_file() -> bool {
     let copy = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
     // On Windows the metadata of a pipe says "file" too, but only a real file has a time.
     let metadata = copy.and_then(|copy| File::from(copy).metadata());
-    metadata.is_ok_and(|it| it.is_file() && it.modified().is_ok_and(|time| time > std::time::UNIX_EPOCH))
+    metadata.is_ok_and(|it| {
+        it.is_file() && it.modified().is_ok_and(|time| time > std::time::UNIX_EPOCH)
+    })
 }
 
 fn block(block: Raw<'_>) {

@@ -97,7 +97,9 @@ impl Request {
         let Params::Pairs(pairs) = &self.params else {
             return Vec::new();
         };
-        let untyped = pairs.iter().filter(|(_, given)| matches!(given, Given::Text(_)));
+        let untyped = pairs
+            .iter()
+            .filter(|(_, given)| matches!(given, Given::Text(_)));
         untyped.map(|(key, _)| key.clone()).collect()
     }
 

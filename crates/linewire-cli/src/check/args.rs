@@ -1,6 +1,5 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use linewire_mcp::Revision;
 use serde::Serialize;
 
 use crate::params;
+use crate::target::Target;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -64,7 +64,12 @@ pub struct Args {
     pub streams: u64,
 
     /// Where to save a stream that fails; if the file exists, as FILE-2, FILE-3 and so on
-    #[arg(long, value_name = "FILE", default_value = "linewire-fuzz.jsonl", requires = "fuzz")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "linewire-fuzz.jsonl",
+        requires = "fuzz"
+    )]
     pub save: PathBuf,
 
     /// How long to wait for a reply. Large lines and tools get four times this
@@ -83,9 +88,8 @@ pub struct Args {
     #[arg(long)]
     pub json: bool,
 
-    /// The server's command and its arguments
-    #[arg(last = true, required_unless_present = "list", value_name = "CMD")]
-    pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub target: Target,
 }
 
 /// MCP with a handshake, or without.

@@ -33,9 +33,14 @@ impl Baseline {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let is_check = suite::all().chain([&fuzz::CHECK]).any(|it| it.name == check_of(&line));
+            let is_check = suite::all()
+                .chain([&fuzz::CHECK])
+                .any(|it| it.name == check_of(&line));
             if !is_check || !matches!(line.split(' ').next(), Some("breach" | "fragile")) {
-                let message = format!("line {number} of {path} is not a finding: {}", term::excerpt(line, 100));
+                let message = format!(
+                    "line {number} of {path} is not a finding: {}",
+                    term::excerpt(line, 100)
+                );
                 return Err(Failure::usage(message)
                     .note("expected `breach` or `fragile`, a check's name, and any path"));
             }
@@ -56,7 +61,11 @@ impl Baseline {
     }
 
     /// The expected findings that are gone, of the checks for which `has_run` holds.
-    pub fn stale<'a>(&'a self, found: &'a BTreeSet<String>, has_run: impl Fn(&str) -> bool) -> Vec<&'a String> {
+    pub fn stale<'a>(
+        &'a self,
+        found: &'a BTreeSet<String>,
+        has_run: impl Fn(&str) -> bool,
+    ) -> Vec<&'a String> {
         let gone = self.0.difference(found);
         gone.filter(|line| has_run(check_of(line))).collect()
     }

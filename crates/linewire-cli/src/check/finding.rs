@@ -141,7 +141,8 @@ impl Judgement {
         }
         self.skipped = self.skipped.take().filter(|_| other.skipped.is_some());
         for finding in other.findings {
-            let is_same = |known: &Finding| known.path == finding.path && known.verdict >= finding.verdict;
+            let is_same =
+                |known: &Finding| known.path == finding.path && known.verdict >= finding.verdict;
             if !self.findings.iter().any(is_same) {
                 self.findings.push(finding);
             }

@@ -53,6 +53,10 @@ pub fn run(args: &Args) -> Outcome {
         report::list(&checks, args.json);
         return Ok(Exit::Success);
     }
+    let program = args
+        .target
+        .resolve()?
+        .ok_or_else(|| Failure::usage("name a server: its command follows --"))?;
     let tool_call = tool_call(args)?;
     let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let replay = args.replay.as_deref().map(fuzz::load).transpose()?;
@@ -61,12 +65,15 @@ pub fn run(args: &Args) -> Outcome {
     let began = Instant::now();
     let progress = term::progress_bar(Some(checks.len().max(1) as u64), "{pos}/{len}");
     progress.set_message("starting the server");
-    let mut runner = Runner::survey(args, tool_call.as_ref())?;
+    let mut runner = Runner::survey(args, program, tool_call.as_ref())?;
     runner.find_tool()?;
     if runner.identity.era.is_none() {
         // A failed handshake is reported whichever checks were chosen.
         checks.retain(|check| !matches!(check.test, Test::Handshake));
-        checks.splice(..0, suite::all().filter(|check| matches!(check.test, Test::Handshake)));
+        checks.splice(
+            ..0,
+            suite::all().filter(|check| matches!(check.test, Test::Handshake)),
+        );
     }
     let mut report = progress.suspend(|| CheckReport::new(args, &runner.identity, baseline, began));
     runner.run_legacy_part(&checks)?;
@@ -77,7 +84,11 @@ pub fn run(args: &Args) -> Outcome {
         progress.suspend(|| report.add(check, judgement));
         progress.inc(1);
     }
-    if let Some(era) = runner.identity.era.filter(|_| args.fuzz || replay.is_some()) {
+    if let Some(era) = runner
+        .identity
+        .era
+        .filter(|_| args.fuzz || replay.is_some())
+    {
         let judgement = fuzz::run(&mut runner, era, replay, &progress)?;
         progress.suspend(|| report.add(&fuzz::CHECK, judgement));
     }

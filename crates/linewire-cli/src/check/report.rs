@@ -67,8 +67,15 @@ pub fn list(checks: &[&Check], json: bool) {
 }
 
 impl<'a> CheckReport<'a> {
-    pub fn new(args: &'a Args, server: &Identity, baseline: Option<Baseline>, began: Instant) -> Self {
-        if !args.json && let Some((main, others)) = server.revisions.split_last() {
+    pub fn new(
+        args: &'a Args,
+        server: &Identity,
+        baseline: Option<Baseline>,
+        began: Instant,
+    ) -> Self {
+        if !args.json
+            && let Some((main, others)) = server.revisions.split_last()
+        {
             let name = escape(server.name.as_deref().unwrap_or("The server"));
             let version = server.version.iter().filter(|version| !version.is_empty());
             let version: String = version.map(|text| format!(" {}", escape(text))).collect();
@@ -95,13 +102,20 @@ impl<'a> CheckReport<'a> {
             finding.fix.get_or_insert_with(|| check.fix.to_owned());
         }
         findings.sort_by_cached_key(|it| (self.is_expected(check.name, it), Reverse(it.verdict)));
-        let otherwise = judgement.skipped.as_ref().map_or(Verdict::Pass, |_| Verdict::Skip);
+        let otherwise = judgement
+            .skipped
+            .as_ref()
+            .map_or(Verdict::Pass, |_| Verdict::Skip);
         let first = findings.first();
         let row = CheckRow {
             name: check.name,
             group: suite::group(check),
             expects: check.expects,
-            verdict: findings.iter().map(|it| it.verdict).max().unwrap_or(otherwise),
+            verdict: findings
+                .iter()
+                .map(|it| it.verdict)
+                .max()
+                .unwrap_or(otherwise),
             found: first.map(|it| it.found.clone()).or(judgement.skipped),
             fix: first.and_then(|it| it.fix.clone()),
             transcript: first.map_or(Vec::new(), |_| judgement.evidence),
@@ -119,10 +133,17 @@ impl<'a> CheckReport<'a> {
     fn print(&self, row: &CheckRow) {
         let start = format!("  {} {:19}", label(row.verdict), row.name);
         let found = escape(row.found.as_deref().unwrap_or(row.expects));
-        let new = row.findings.iter().filter(|it| !self.is_expected(row.name, it));
+        let new = row
+            .findings
+            .iter()
+            .filter(|it| !self.is_expected(row.name, it));
         let new = Vec::from_iter(new);
         let Some((first, others)) = new.split_first() else {
-            let note = if row.findings.is_empty() { "" } else { " (in the baseline)" };
+            let note = if row.findings.is_empty() {
+                ""
+            } else {
+                " (in the baseline)"
+            };
             return outln!("{start} {}{note}", found.dim());
         };
         let fix = |finding: &Finding| escape(finding.fix.as_deref().unwrap_or_default());
@@ -133,23 +154,42 @@ impl<'a> CheckReport<'a> {
         }
         outln!("          {} {}", "fix:".accent(), fix(first));
         for finding in others.iter().take(SHOWN - 1) {
-            outln!("  {} {:19} {}", label(finding.verdict), "", escape(&finding.found).bold());
+            outln!(
+                "  {} {:19} {}",
+                label(finding.verdict),
+                "",
+                escape(&finding.found).bold()
+            );
             outln!("          {} {}", "fix:".accent(), fix(finding));
         }
         if new.len() > SHOWN {
-            outln!("          and {} more, which --json lists", new.len() - SHOWN);
+            outln!(
+                "          and {} more, which --json lists",
+                new.len() - SHOWN
+            );
         }
     }
 
     /// Prints the totals, writes any baseline, and gives the exit code.
     pub fn finish(self) -> Outcome {
         let total = |verdict| self.rows.iter().filter(|r| r.verdict == verdict).count();
-        let [pass, skip, fragile, breach] =
-            [Verdict::Pass, Verdict::Skip, Verdict::Fragile, Verdict::Breach].map(total);
+        let [pass, skip, fragile, breach] = [
+            Verdict::Pass,
+            Verdict::Skip,
+            Verdict::Fragile,
+            Verdict::Breach,
+        ]
+        .map(total);
         let rows = self.rows.iter();
-        let found = rows.flat_map(|row| row.findings.iter().map(|it| baseline::line_of(row.name, it)));
+        let found = rows.flat_map(|row| {
+            row.findings
+                .iter()
+                .map(|it| baseline::line_of(row.name, it))
+        });
         let found = BTreeSet::from_iter(found);
-        let has_run = |name: &str| (self.rows.iter()).any(|it| it.name == name && it.verdict != Verdict::Skip);
+        let has_run = |name: &str| {
+            (self.rows.iter()).any(|it| it.name == name && it.verdict != Verdict::Skip)
+        };
         let changes = self.baseline.as_ref().map(|baseline| {
             let new = Vec::from_iter(found.iter().filter(|line| !baseline.expects(line)));
             (new, baseline.stale(&found, has_run))
@@ -158,7 +198,8 @@ impl<'a> CheckReport<'a> {
 
         if self.args.json {
             let totals = json!({"pass": pass, "skip": skip, "fragile": fragile, "breach": breach});
-            let baseline = (changes.as_ref()).map(|(new, stale)| json!({"new": new, "stale": stale}));
+            let baseline =
+                (changes.as_ref()).map(|(new, stale)| json!({"new": new, "stale": stale}));
             let report = json!({"version": 1, "server": self.server, "totals": totals,
                 "checks": self.rows, "baseline": baseline});
             outln!("{}", term::to_json(&report));
@@ -175,14 +216,23 @@ impl<'a> CheckReport<'a> {
                  {skip} skipped, in {time}"
             );
             if let Some((new, stale)) = &changes {
-                outln!("Against the baseline: {} new, {} stale", new.len(), stale.len());
-                new.iter().for_each(|line| outln!("  {}   {}", "new".bad(), escape(line)));
-                stale.iter().for_each(|line| outln!("  {} {}", "stale".warn(), escape(line)));
+                outln!(
+                    "Against the baseline: {} new, {} stale",
+                    new.len(),
+                    stale.len()
+                );
+                new.iter()
+                    .for_each(|line| outln!("  {}   {}", "new".bad(), escape(line)));
+                stale
+                    .iter()
+                    .for_each(|line| outln!("  {} {}", "stale".warn(), escape(line)));
             }
         }
 
         if is_untested {
-            return Err(Failure::usage("every chosen check was skipped, so nothing was tested"));
+            return Err(Failure::usage(
+                "every chosen check was skipped, so nothing was tested",
+            ));
         }
         // No baseline can excuse a failed handshake, since it leaves everything else untested.
         let has_shaken_hands = !self.server["era"].is_null();
@@ -193,6 +243,10 @@ impl<'a> CheckReport<'a> {
             (None, Some((new, _))) => !new.is_empty(),
             (None, None) => breach > 0 || fragile > 0 && is_strict,
         };
-        Ok(if has_failed { Exit::Fault } else { Exit::Success })
+        Ok(if has_failed {
+            Exit::Fault
+        } else {
+            Exit::Success
+        })
     }
 }

@@ -15,6 +15,7 @@ use super::suite::{self, Check, Needs, Test};
 use super::tested::{Probe, TestedServer, request_line};
 use super::transcript::CLIENT;
 use crate::exit::Failure;
+use crate::target::Program;
 use crate::{handshake, interrupt, term};
 
 /// What the server says about itself.
@@ -31,6 +32,7 @@ pub struct Identity {
 pub struct Runner<'a> {
     pub args: &'a Args,
     pub identity: Identity,
+    program: Program,
     tool_call: Option<&'a Value>,
     /// The probe of each era that the server speaks.
     probes: [Option<Probe>; 2],
@@ -48,10 +50,15 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// Shakes hands in each era, on a process of its own.
-    pub fn survey(args: &'a Args, tool_call: Option<&'a Value>) -> Result<Self, Failure> {
+    pub fn survey(
+        args: &'a Args,
+        program: Program,
+        tool_call: Option<&'a Value>,
+    ) -> Result<Self, Failure> {
         let mut runner = Self {
             args,
             identity: Identity::default(),
+            program,
             tool_call,
             probes: [None, None],
             start_up: None,
@@ -79,7 +86,10 @@ impl<'a> Runner<'a> {
             };
             if server.start_up.is_none() && server.is_usable() {
                 server.close_stdin();
-                if server.take(args.timeout, |received| received.method.is_none()).is_none() {
+                if server
+                    .take(args.timeout, |received| received.method.is_none())
+                    .is_none()
+                {
                     return Err(runner.explain_silence(&mut server, stop));
                 }
                 stop = Stop::breach("the server replied only when its stdin was closed")
@@ -98,7 +108,11 @@ impl<'a> Runner<'a> {
                 return Err(stop.into_failure("the handshake failed", &evidence));
             }
             runner.output = watch.broken;
-            runner.handshake = Judgement { evidence, ..Judgement::default() }.end(Err(stop))?;
+            runner.handshake = Judgement {
+                evidence,
+                ..Judgement::default()
+            }
+            .end(Err(stop))?;
         }
         Ok(runner)
     }
@@ -139,10 +153,23 @@ impl<'a> Runner<'a> {
     }
 
     /// Ends the idle process, and starts another.
-    fn start(&mut self, era: Era, probe: Probe, sockets: bool, during: &'static str) -> Result<TestedServer<'a>, Failure> {
+    fn start(
+        &mut self,
+        era: Era,
+        probe: Probe,
+        sockets: bool,
+        during: &'static str,
+    ) -> Result<TestedServer<'a>, Failure> {
         self.close_idle();
         check_interrupt()?;
-        let started = TestedServer::start(self.args, self.tool_call, era, probe, sockets);
+        let started = TestedServer::start(
+            self.args,
+            &self.program,
+            self.tool_call,
+            era,
+            probe,
+            sockets,
+        );
         let mut server = started.map_err(Failure::server)?;
         server.watch.during = during;
         Ok(server)
@@ -193,7 +220,9 @@ impl<'a> Runner<'a> {
         for check in checks {
             if matches!(check.test, Test::Running(_))
                 && self.identity.era == Some(Era::Modern)
-                && self.eras_for(check.needs).is_ok_and(|eras| eras.contains(&Era::Legacy))
+                && self
+                    .eras_for(check.needs)
+                    .is_ok_and(|eras| eras.contains(&Era::Legacy))
             {
                 let judgement = self.run_in(Era::Legacy, check);
                 // A tool may refuse a call only because a legacy client cannot give it input.
@@ -229,7 +258,9 @@ impl<'a> Runner<'a> {
         let mut whole = None::<Judgement>;
         for era in eras.into_iter().rev() {
             let earlier = (era == Era::Legacy).then(|| self.legacy.remove(check.name));
-            let judgement = earlier.flatten().map_or_else(|| self.run_in(era, check), Ok)?;
+            let judgement = earlier
+                .flatten()
+                .map_or_else(|| self.run_in(era, check), Ok)?;
             match &mut whole {
                 Some(whole) => whole.merge(judgement),
                 None => whole = Some(judgement),
@@ -240,7 +271,8 @@ impl<'a> Runner<'a> {
 
     fn run_in(&mut self, era: Era, check: &Check) -> Result<Judgement, Failure> {
         // A breach must not be the late effect of an earlier check's bad input.
-        let needs_calm = check.worst == Verdict::Breach || matches!(check.test, Test::Undisturbed(_));
+        let needs_calm =
+            check.worst == Verdict::Breach || matches!(check.test, Test::Undisturbed(_));
         if needs_calm && self.idle.as_ref().is_some_and(|server| server.is_disturbed) {
             self.close_idle();
         }
@@ -255,7 +287,8 @@ impl<'a> Runner<'a> {
             }
             Test::Fresh(run) | Test::OnSockets(run) => {
                 let probe = self.probes[era as usize].expect("the era has been surveyed");
-                let mut server = self.start(era, probe, matches!(test, Test::OnSockets(_)), name)?;
+                let mut server =
+                    self.start(era, probe, matches!(test, Test::OnSockets(_)), name)?;
                 server.second_try = matches!(test, Test::Fresh(_)).then(|| self.second_try(era));
                 (server, run, true)
             }
@@ -273,7 +306,9 @@ impl<'a> Runner<'a> {
         let mut lost_after = None;
         if let Err(Stop::Found(_)) = checked {
             server.is_disturbed = true;
-            if !server.is_dismissed && (!server.is_usable() || !is_fresh && server.settle().is_err()) {
+            if !server.is_dismissed
+                && (!server.is_usable() || !is_fresh && server.settle().is_err())
+            {
                 lost_after = Some(server.request_count());
             }
         }
@@ -294,10 +329,12 @@ impl<'a> Runner<'a> {
             return Ok(());
         }
         let mut server = self.open(era, "handshake")?;
-        let served = (0..requests.min(200)).try_for_each(|_| server.settle()).and_then(|()| {
-            server.pause(self.args.late_timeout());
-            server.settle()
-        });
+        let served = (0..requests.min(200))
+            .try_for_each(|_| server.settle())
+            .and_then(|()| {
+                server.pause(self.args.late_timeout());
+                server.settle()
+            });
         check_interrupt()?;
         let when = "the server stops serving, even with nothing but harmless requests";
         served.map_err(|stop| stop.into_failure(when, &server.evidence()))?;
@@ -311,7 +348,11 @@ impl<'a> Runner<'a> {
         let spoken = [Era::Legacy, Era::Modern].into_iter();
         let spoken = Vec::from_iter(spoken.filter(|era| self.probes[*era as usize].is_some()));
         match needs {
-            Needs::Tool | Needs::ToolInEachEra | Needs::ToolInModern if self.tool_call.is_none() => Err("needs --tool"),
+            Needs::Tool | Needs::ToolInEachEra | Needs::ToolInModern
+                if self.tool_call.is_none() =>
+            {
+                Err("needs --tool")
+            }
             Needs::Legacy if spoken.contains(&Era::Legacy) => Ok(vec![Era::Legacy]),
             Needs::Legacy => Err("for the legacy era"),
             Needs::Modern | Needs::ToolInModern if main != Era::Modern => Err("for the modern era"),

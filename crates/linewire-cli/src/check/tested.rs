@@ -23,6 +23,7 @@ use crate::judge::{Judge, Question};
 use crate::limits::LINE_LIMIT;
 use crate::lines::Lines;
 use crate::server_process::ServerProcess;
+use crate::target::Program;
 use crate::{handshake, interrupt, term};
 
 /// The most messages of one kind that are kept although no request of ours called for them, and
@@ -121,13 +122,14 @@ pub struct TestedServer<'a> {
 impl<'a> TestedServer<'a> {
     pub fn start(
         args: &'a Args,
+        program: &Program,
         tool_call: Option<&'a Value>,
         era: Era,
         probe: Probe,
         sockets: bool,
     ) -> io::Result<Self> {
         Ok(Self {
-            process: ServerProcess::start(&args.command, sockets)?,
+            process: ServerProcess::start(program, sockets)?,
             args,
             tool_call,
             era,
@@ -223,7 +225,9 @@ impl<'a> TestedServer<'a> {
     /// Cancels the request with this id.
     pub fn cancel(&mut self, id: &str) {
         let method = r#""method":"notifications/cancelled""#;
-        self.send(format!(r#"{{"jsonrpc":"2.0",{method},"params":{{"requestId":{id}}}}}"#));
+        self.send(format!(
+            r#"{{"jsonrpc":"2.0",{method},"params":{{"requestId":{id}}}}}"#
+        ));
     }
 
     /// Adds lines to the evidence.
@@ -244,20 +248,31 @@ impl<'a> TestedServer<'a> {
     }
 
     /// Sends a request with exactly these params, and waits up to `time` for its reply.
-    pub fn call_exactly(&mut self, method: &str, params: &Value, time: Duration) -> Checked<Received> {
+    pub fn call_exactly(
+        &mut self,
+        method: &str,
+        params: &Value,
+        time: Duration,
+    ) -> Checked<Received> {
         let id = self.id();
         self.send(request_line(&id, method, params));
         self.reply_within(&id, time)
     }
 
     /// Like [`call`](Self::call), and adds what the judge finds in the result to the findings.
-    pub fn call_judged(&mut self, method: &str, params: Value, time: Duration) -> Checked<Received> {
+    pub fn call_judged(
+        &mut self,
+        method: &str,
+        params: Value,
+        time: Duration,
+    ) -> Checked<Received> {
         let params = self.params(params);
         let reply = self.call_exactly(method, &params, time)?;
         if !reply.is_error {
             let question = Question::new(method, Some(raw(&params.to_string())));
             let violations = self.judge.result(&question, reply.body());
-            self.findings.extend(violations.into_iter().map(Finding::from));
+            self.findings
+                .extend(violations.into_iter().map(Finding::from));
             self.findings.truncate(UNASKED_LIMIT);
         }
         Ok(reply)
@@ -270,7 +285,11 @@ impl<'a> TestedServer<'a> {
 
     pub fn reply_within(&mut self, id: &str, time: Duration) -> Checked<Received> {
         self.await_start_up();
-        let time = if self.start_up.is_some() { time } else { Duration::ZERO };
+        let time = if self.start_up.is_some() {
+            time
+        } else {
+            Duration::ZERO
+        };
         if let Some(reply) = self.take(time, |received| received.answers(id)) {
             return Ok(reply);
         }
@@ -295,7 +314,12 @@ impl<'a> TestedServer<'a> {
             self.send(request);
             self.is_disturbed = true;
         }
-        self.wait(self.args.start_timeout.saturating_sub(self.started.elapsed()), is_over);
+        self.wait(
+            self.args
+                .start_timeout
+                .saturating_sub(self.started.elapsed()),
+            is_over,
+        );
     }
 
     /// Shows that the server has read everything sent so far, and still serves.
@@ -323,7 +347,9 @@ impl<'a> TestedServer<'a> {
 
     /// Takes the first message that is `wanted`, waiting up to `time` for one.
     pub fn take(&mut self, time: Duration, wanted: impl Fn(&Received) -> bool) -> Option<Received> {
-        self.wait(time, |server| server.inbox.iter().any(&wanted) || !server.process.is_stdout_open());
+        self.wait(time, |server| {
+            server.inbox.iter().any(&wanted) || !server.process.is_stdout_open()
+        });
         let received = self.inbox.remove(self.inbox.iter().position(&wanted)?);
         self.inbox_bytes -= received.body.len();
         Some(received)
@@ -371,7 +397,11 @@ impl<'a> TestedServer<'a> {
 
     pub fn close_stdin(&mut self) {
         if !std::mem::replace(&mut self.is_dismissed, true) {
-            let time = if self.is_stuck { Duration::ZERO } else { self.args.timeout };
+            let time = if self.is_stuck {
+                Duration::ZERO
+            } else {
+                self.args.timeout
+            };
             self.wait(time, |server| server.outbox.is_empty());
             self.note("stdin closed");
         }
@@ -395,7 +425,8 @@ impl<'a> TestedServer<'a> {
     pub fn close(mut self) -> Watch {
         self.close_stdin();
         let is_over = |server: &Self| {
-            server.process.status().is_some() && !(server.is_reading && server.process.is_stdout_open())
+            server.process.status().is_some()
+                && !(server.is_reading && server.process.is_stdout_open())
         };
         self.wait(ServerProcess::EXIT_WAIT, is_over);
         self.watch
@@ -414,7 +445,11 @@ impl<'a> TestedServer<'a> {
         if self.written == self.outbox.len() {
             (self.outbox, self.written) = (Vec::new(), 0);
         }
-        if !self.process.wait(self.is_reading, !self.outbox.is_empty(), time).read {
+        if !self
+            .process
+            .wait(self.is_reading, !self.outbox.is_empty(), time)
+            .read
+        {
             return;
         }
         let mut buffer = [0; 64 << 10];
@@ -428,7 +463,11 @@ impl<'a> TestedServer<'a> {
             Ok(0) | Err(_) => {
                 self.process.close_stdout();
                 if let unfinished @ [_, ..] = self.lines.held() {
-                    (self.watch).flag(Rule::OnlyMessages, "stdout ends without a newline", unfinished);
+                    (self.watch).flag(
+                        Rule::OnlyMessages,
+                        "stdout ends without a newline",
+                        unfinished,
+                    );
                 }
             }
         }
@@ -438,9 +477,14 @@ impl<'a> TestedServer<'a> {
         if std::mem::replace(&mut self.is_in_long_line, !ended) || !ended {
             return self.note("a part of a line over 64 MiB was dropped");
         }
-        self.transcript.push(Evidence::Received(transcript::show(line)));
+        self.transcript
+            .push(Evidence::Received(transcript::show(line)));
         if line.starts_with("\u{feff}".as_bytes()) {
-            (self.watch).flag(Rule::OnlyMessages, "a line starts with a byte order mark", line);
+            (self.watch).flag(
+                Rule::OnlyMessages,
+                "a line starts with a byte order mark",
+                line,
+            );
         }
         let parser = Parser::default().strict(true);
         match parser.parse(line) {
@@ -453,7 +497,8 @@ impl<'a> TestedServer<'a> {
             Err(invalid) => {
                 self.watch.invalid(&invalid, line);
                 // The fault is noted. Reading the reply behind it lets other checks go on.
-                let is_open = |id: Id<'_>| self.ids.get(&self.ids.hasher().hash_one(id)) == Some(&false);
+                let is_open =
+                    |id: Id<'_>| self.ids.get(&self.ids.hasher().hash_one(id)) == Some(&false);
                 if let Some((_, reply)) = glued_reply(parser, line, is_open) {
                     self.message(reply, line);
                 }
@@ -468,7 +513,9 @@ impl<'a> TestedServer<'a> {
             return self.answer(id.text(), method == "ping");
         }
         let key = id.map(|id| self.ids.hasher().hash_one(id));
-        let was_answered = key.and_then(|key| self.ids.get_mut(&key)).map(|it| std::mem::replace(it, true));
+        let was_answered = key
+            .and_then(|key| self.ids.get_mut(&key))
+            .map(|it| std::mem::replace(it, true));
         if was_answered == Some(true) {
             return (self.watch).flag(Rule::OneReply, "a request got a second reply", line);
         }
@@ -481,9 +528,17 @@ impl<'a> TestedServer<'a> {
             Some(_) => self.inbox_bytes + body.len() <= 2 * LINE_LIMIT,
             None => body.len() <= UNASKED_LIMIT,
         };
-        let is_looked_at = method.is_none_or(|it| it == "notifications/progress" || it == "notifications/subscriptions/acknowledged");
-        let room = if method.is_some() { UNASKED_LIMIT } else { 2 * UNASKED_LIMIT };
-        if was_answered.is_some() || is_looked_at && self.inbox.len() < room && (has_room || method.is_none()) {
+        let is_looked_at = method.is_none_or(|it| {
+            it == "notifications/progress" || it == "notifications/subscriptions/acknowledged"
+        });
+        let room = if method.is_some() {
+            UNASKED_LIMIT
+        } else {
+            2 * UNASKED_LIMIT
+        };
+        if was_answered.is_some()
+            || is_looked_at && self.inbox.len() < room && (has_room || method.is_none())
+        {
             let body = if has_room { body } else { "{}" };
             self.inbox_bytes += body.len();
             self.inbox.push(Received {
@@ -516,11 +571,19 @@ impl<'a> TestedServer<'a> {
             evidence.push(Evidence::Received(transcript::show(unfinished)));
             evidence.push(Evidence::Note("that line has no newline".to_owned()));
         }
-        if self.process.status().is_some_and(|status| !status.success()) || self.start_up.is_none() {
+        if self
+            .process
+            .status()
+            .is_some_and(|status| !status.success())
+            || self.start_up.is_none()
+        {
             let stderr = self.process.process().stderr_tail();
             let lines = Vec::from_iter(stderr.lines().filter(|line| !line.trim().is_empty()));
             let last = &lines[lines.len().saturating_sub(3)..];
-            evidence.extend(last.iter().map(|line| Evidence::Stderr(term::excerpt(line, 160))));
+            evidence.extend(
+                last.iter()
+                    .map(|line| Evidence::Stderr(term::excerpt(line, 160))),
+            );
         }
         evidence
     }

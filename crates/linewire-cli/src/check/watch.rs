@@ -73,9 +73,16 @@ impl Watch {
         // A lenient parser may read past a null `error` or `result`, but JSON-RPC forbids both.
         let both = raw(str::from_utf8(line).unwrap_or_default()).get_many(["result", "error"]);
         if matches!(both, Ok([Some(_), Some(_)])) {
-            self.flag(Rule::ValidMessages, "a response has both `result` and `error`", line);
+            self.flag(
+                Rule::ValidMessages,
+                "a response has both `result` and `error`",
+                line,
+            );
         }
-        let Some(method) = message.method().map(|it| term::excerpt(it.to_string(), 100)) else {
+        let Some(method) = message
+            .method()
+            .map(|it| term::excerpt(it.to_string(), 100))
+        else {
             return;
         };
         let params = message.payload().unwrap_or(raw("{}"));
@@ -157,7 +164,11 @@ impl Watch {
         if is_request {
             let fix = "Look at the client's `capabilities` before you send it a request.";
             let needs_capability = judge::INPUT_METHODS.iter().any(|(name, _)| *name == method);
-            return needs_capability.then_some((verdict, "to a client that lacks the capability", fix));
+            return needs_capability.then_some((
+                verdict,
+                "to a client that lacks the capability",
+                fix,
+            ));
         }
         let capabilities = raw(self.capabilities.as_deref()?);
         match method.strip_prefix("notifications/")? {

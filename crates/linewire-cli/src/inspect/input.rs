@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use linewire::internal::{Item, LineReader, Refusal};
 use linewire_core::Kernel;
 
-use super::roles::Side;
 use super::problem::{Problem, ProblemKind};
-use crate::recording::{self, Header, Record, Stream};
+use super::roles::Side;
 use crate::limits::LINE_LIMIT;
+use crate::recording::{self, Header, Record, Stream};
 use crate::term;
 
 /// Where a line stands in the file, and what the file knows about it.

@@ -59,7 +59,10 @@ impl InspectReport {
         calls(summary);
         if !summary.warnings.is_empty() {
             outln!("\n{}", "Warnings".warn());
-            summary.warnings.iter().for_each(|it| outln!("  {}", escape(it)));
+            summary
+                .warnings
+                .iter()
+                .for_each(|it| outln!("  {}", escape(it)));
         }
         verdict(summary);
     }
@@ -112,10 +115,18 @@ fn latencies(summary: &Summary, all: &Latency) {
     let methods = (summary.latency_by_method.iter()).map(|(method, times)| (&method[..], times));
     let rows = methods.chain([("all", all)]).map(|(method, times)| {
         let times_us = [times.p50_us, times.p90_us, times.p99_us, times.max_us];
-        [&[method.to_owned(), count(times.calls)], &times_us.map(micros)[..]].concat()
+        [
+            &[method.to_owned(), count(times.calls)],
+            &times_us.map(micros)[..],
+        ]
+        .concat()
     });
     let heading = ["method", "calls", "p50", "p90", "p99", "max"];
-    outln!("\n{}\n{}", "Latency".bold(), term::table(&heading, 1, rows.collect()));
+    outln!(
+        "\n{}\n{}",
+        "Latency".bold(),
+        term::table(&heading, 1, rows.collect())
+    );
 }
 
 fn histogram(buckets: &[Bucket]) {
@@ -124,7 +135,11 @@ fn histogram(buckets: &[Bucket]) {
     for Bucket { up_to_us, calls } in buckets {
         let bar = "█".repeat((calls * BAR_WIDTH).div_ceil(tallest) as usize);
         let (bound, gap) = (micros(*up_to_us), if *calls > 0 { " " } else { "" });
-        outln!("  ≤ {bound:>5} {}{gap}{}", bar.accent(), count(*calls).dim());
+        outln!(
+            "  ≤ {bound:>5} {}{gap}{}",
+            bar.accent(),
+            count(*calls).dim()
+        );
     }
 }
 

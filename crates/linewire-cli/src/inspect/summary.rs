@@ -121,7 +121,8 @@ pub struct Unanswered {
 
 impl Summary {
     pub fn is_clean(&self) -> bool {
-        self.bad_lines + self.wrong_direction + self.mismatched + self.bad_results + self.unanswered == 0
+        self.bad_lines + self.wrong_direction + self.mismatched + self.bad_results + self.unanswered
+            == 0
     }
 
     pub fn set_latencies(&mut self, by_method: &BTreeMap<Rc<str>, Histogram<u64>>) {

@@ -9,10 +9,10 @@ use linewire_core::{Frame, Id, Message, Parser, Raw};
 
 use super::calls::{OpenCall, OpenCalls};
 use super::input::{self, Place};
-use super::roles::{DirectionRules, Side};
-use super::summary::{Kind, Latency, Recording, Row, Summary, Unanswered};
 use super::problem::{Problem, ProblemKind};
+use super::roles::{DirectionRules, Side};
 use super::size;
+use super::summary::{Kind, Latency, Recording, Row, Summary, Unanswered};
 use crate::judge::{Judge, Question, Severity};
 use crate::recording::{Header, Record};
 use crate::term;
@@ -154,7 +154,7 @@ impl<'a> Tally<'a> {
 
         let (kind, mismatch, method) = match (message, method) {
             (Message::Request { id, params, .. }, Some(method)) => {
-let question = Question::new(&method, params);
+                let question = Question::new(&method, params);
                 let calls = &mut self.calls[from as usize];
                 let earlier = calls.open(id, Rc::clone(&method), question, place.line, place.us);
                 let clash = earlier
@@ -168,13 +168,17 @@ let question = Question::new(&method, params);
                     self.cancel(from, id);
                 }
                 if name.as_deref() == Some("notifications/tools/list_changed") {
-self.judge.forget_tools();
-}
+                    self.judge.forget_tools();
+                }
                 (Kind::Notification, None, method)
             }
             (reply, _) => {
-                let call = reply.id().and_then(|id| self.settle(from.other(), id, place));
-                if let (Side::Server, Message::Result { result, .. }, Some(call)) = (from, reply, &call) {
+                let call = reply
+                    .id()
+                    .and_then(|id| self.settle(from.other(), id, place));
+                if let (Side::Server, Message::Result { result, .. }, Some(call)) =
+                    (from, reply, &call)
+                {
                     self.judge_result(&call.question, result, place, text);
                 }
                 let method = call.map(|call| call.method);

@@ -47,8 +47,11 @@ impl Question {
             revision: revision.and_then(|name| Revision::from_name(&name)),
             tool: name.and_then(string).map(|name| name_key(&name)),
             has_cursor: cursor.is_some(),
-            is_extended: task.or(capabilities.and_then(|it| member(it, "extensions"))).is_some(),
-            lacks: INPUT_METHODS.map(|(_, needed)| capabilities.is_some_and(|it| nested(it, &[needed]).is_none())),
+            is_extended: task
+                .or(capabilities.and_then(|it| member(it, "extensions")))
+                .is_some(),
+            lacks: INPUT_METHODS
+                .map(|(_, needed)| capabilities.is_some_and(|it| nested(it, &[needed]).is_none())),
         }
     }
 }

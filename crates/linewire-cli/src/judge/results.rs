@@ -47,7 +47,10 @@ impl Default for Judge {
 /// Judges what needs no request to be judged: a notification's params, an error's shape, and that
 /// a result is an object.
 pub fn message(revision: Revision, message: &Message<'_>) -> Vec<Violation> {
-    const ERROR: Shape = Shape::Object(&[&[required("code", Shape::Integer), required("message", Shape::Text)]]);
+    const ERROR: Shape = Shape::Object(&[&[
+        required("code", Shape::Integer),
+        required("message", Shape::Text),
+    ]]);
     let mut walk = Walk::new(revision);
     match *message {
         Message::Result { result, .. } => walk.value(result, Shape::Object(&[])),
@@ -56,7 +59,9 @@ pub fn message(revision: Revision, message: &Message<'_>) -> Vec<Violation> {
             let mut rules = rules::NOTIFICATIONS.iter();
             if let Some(rule) = rules.find(|rule| method == rule.name && rule.is_in(revision)) {
                 let step = format_args!(".{} params", rule.name);
-                walk.at(step, |walk| walk.value(params.unwrap_or(raw("{}")), rule.shape));
+                walk.at(step, |walk| {
+                    walk.value(params.unwrap_or(raw("{}")), rule.shape)
+                });
             }
         }
         Message::Request { .. } => {}
@@ -73,7 +78,9 @@ impl Judge {
         let mut revision = question.revision.or(self.revision);
         if rule.name == "initialize" {
             let agreed = string_member(result, "protocolVersion");
-            revision = agreed.and_then(|name| Revision::from_name(&name)).or(revision);
+            revision = agreed
+                .and_then(|name| Revision::from_name(&name))
+                .or(revision);
             self.revision = revision;
         }
         let Some(revision) = revision.filter(|revision| rule.is_in(*revision)) else {
@@ -81,7 +88,9 @@ impl Judge {
         };
 
         let mut walk = Walk::new(revision);
-        let kind = revision.is_modern().then(|| string_member(result, "resultType"));
+        let kind = revision
+            .is_modern()
+            .then(|| string_member(result, "resultType"));
         // basic/patterns/mrtr in the specification names the methods that may ask for input.
         let may_ask = matches!(rule.name, "tools/call" | "prompts/get" | "resources/read");
         match kind.flatten().as_deref() {
@@ -123,7 +132,8 @@ impl Judge {
         walk.at(".tools", |walk| {
             walk.each(tools, |walk, tool| {
                 if let Some(name) = string_member(tool, "name") {
-                    let is_new = self.names.len() == TOOL_LIMIT || self.names.insert(name_key(&name));
+                    let is_new =
+                        self.names.len() == TOOL_LIMIT || self.names.insert(name_key(&name));
                     walk.at(".name", |walk| tool_name(walk, &name, is_new));
                 }
                 if let Some(schema) = member(tool, "inputSchema").filter(Raw::is_object) {
@@ -142,7 +152,9 @@ impl Judge {
             walk.at(".outputSchema", |walk| {
                 let validator = self.schema(walk, schema, false);
                 self.schema_bytes += schema.text().len().max(256);
-                if let Some(validator) = validator.filter(|_| self.schema_bytes <= SCHEMA_BYTES_LIMIT) {
+                if let Some(validator) =
+                    validator.filter(|_| self.schema_bytes <= SCHEMA_BYTES_LIMIT)
+                {
                     self.output_schemas.insert(name_key(&name), validator);
                 }
             });
@@ -152,10 +164,16 @@ impl Judge {
     /// Runs work on a schema, unless an earlier one has taken too long.
     fn timed<T>(&mut self, walk: &mut Walk, work: impl FnOnce(Duration) -> Option<T>) -> Option<T> {
         let began = std::time::Instant::now();
-        let done = (!self.schema_time.is_zero()).then(|| work(self.schema_time)).flatten();
+        let done = (!self.schema_time.is_zero())
+            .then(|| work(self.schema_time))
+            .flatten();
         if done.is_none() {
             let rule = "could not be checked, since a schema is over 1 MiB or takes too long";
-            walk.report(Severity::Warning, rule, "Simplify the schema: hosts have such limits too.");
+            walk.report(
+                Severity::Warning,
+                rule,
+                "Simplify the schema: hosts have such limits too.",
+            );
             if began.elapsed() >= self.schema_time {
                 self.schema_time = Duration::ZERO;
             }
@@ -164,7 +182,12 @@ impl Judge {
     }
 
     /// See "JSON Schema Usage" in basic/index of the specification, which 2025-11-25 added.
-    fn schema(&mut self, walk: &mut Walk, schema: Raw<'_>, is_input: bool) -> Option<Arc<Validator>> {
+    fn schema(
+        &mut self,
+        walk: &mut Walk,
+        schema: Raw<'_>,
+        is_input: bool,
+    ) -> Option<Arc<Validator>> {
         let (validator, problems) = self.timed(walk, |limit| schemas::compile(schema, limit))?;
         for problem in problems.iter().filter(|_| is_input) {
             walk.at(term::excerpt(&problem.path, 200), |walk| {
@@ -178,7 +201,11 @@ impl Judge {
             let is_certain = (error.contains(" valid at ") || error.contains("Pointer"))
                 && !error.contains("regex")
                 && walk.revision >= Revision::V2025_11_25;
-            let severity = if is_certain { Severity::Breach } else { Severity::Warning };
+            let severity = if is_certain {
+                Severity::Breach
+            } else {
+                Severity::Warning
+            };
             let rule = format_args!("cannot be used: {}", term::excerpt(error, 300));
             let cure = "Make it a valid schema of the dialect in `$schema`, or else of 2020-12, \
                         that refers to nothing outside itself.";
@@ -192,13 +219,20 @@ impl Judge {
         if walk.revision < Revision::V2025_06_18 || is_true(member(result, "isError")) {
             return;
         }
-        let validator = question.tool.and_then(|tool| self.output_schemas.get(&tool).cloned());
+        let validator = question
+            .tool
+            .and_then(|tool| self.output_schemas.get(&tool).cloned());
         let structured = member(result, "structuredContent");
         let has_text = || entries(result, "content").any(|block| member(block, "text").is_some());
-        if structured.is_some_and(|it| !it.is_null()) && member(result, "content").is_some_and(|it| it.is_array()) && !has_text() {
+        if structured.is_some_and(|it| !it.is_null())
+            && member(result, "content").is_some_and(|it| it.is_array())
+            && !has_text()
+        {
             let rule = "should repeat the structured content as text";
             let cure = "Add a text block with the same JSON, for clients that read only `content`.";
-            walk.at(".content", |walk| walk.report(Severity::Warning, rule, cure));
+            walk.at(".content", |walk| {
+                walk.report(Severity::Warning, rule, cure)
+            });
         }
         walk.at(".structuredContent", |walk| match (validator, structured) {
             (None, _) => {}
@@ -208,14 +242,30 @@ impl Judge {
                 "Return `structuredContent`, or remove the tool's `outputSchema`.",
             ),
             (Some(validator), Some(value)) => {
-                if let Some(Err(broken)) = self.timed(walk, |limit| schemas::validate(&validator, value, limit)) {
+                if let Some(Err(broken)) =
+                    self.timed(walk, |limit| schemas::validate(&validator, value, limit))
+                {
                     // The validator also refuses what is past its own limits, which proves nothing.
-                    let is_limit = broken.rule.contains("levels deep") || broken.rule.contains("backtracking");
-                    let severity = if is_limit { Severity::Warning } else { Severity::Breach };
-                    let dot = if broken.path.is_empty() || broken.path.starts_with('[') { "" } else { "." };
+                    let is_limit =
+                        broken.rule.contains("levels deep") || broken.rule.contains("backtracking");
+                    let severity = if is_limit {
+                        Severity::Warning
+                    } else {
+                        Severity::Breach
+                    };
+                    let dot = if broken.path.is_empty() || broken.path.starts_with('[') {
+                        ""
+                    } else {
+                        "."
+                    };
                     walk.at(format_args!("{dot}{}", broken.path), |walk| {
-                        let rule = format_args!("does not pass the tool's output schema: {}", broken.rule);
-                        walk.report(severity, rule, "Make the value and the `outputSchema` agree.");
+                        let rule =
+                            format_args!("does not pass the tool's output schema: {}", broken.rule);
+                        walk.report(
+                            severity,
+                            rule,
+                            "Make the value and the `outputSchema` agree.",
+                        );
                     });
                 }
             }
@@ -230,7 +280,11 @@ fn tool_name(walk: &mut Walk, name: &str, is_new: bool) {
         walk.report(Severity::Warning, rule, "Rename one of the tools.");
     } else if !(1..=128).contains(&name.len()) || !name.chars().all(is_allowed) {
         let rule = "should have 1 to 128 of the characters A-Z, a-z, 0-9, `_`, `-` and `.`";
-        walk.report(Severity::Warning, rule, "Rename the tool, and put the text for people in `title`.");
+        walk.report(
+            Severity::Warning,
+            rule,
+            "Rename the tool, and put the text for people in `title`.",
+        );
     }
 }
 
@@ -242,7 +296,10 @@ fn input_required(walk: &mut Walk, question: &Question, result: Raw<'_>) {
         let rule = "asks for input, but has neither `inputRequests` nor `requestState`";
         walk.report(Severity::Breach, rule, "Add at least one of them.");
     }
-    for (key, request) in requests.iter().flat_map(|it| it.members().map_while(Result::ok)) {
+    for (key, request) in requests
+        .iter()
+        .flat_map(|it| it.members().map_while(Result::ok))
+    {
         let method = string_member(request, "method");
         for ((name, needed), is_lacking) in INPUT_METHODS.into_iter().zip(question.lacks) {
             if is_lacking && method.as_deref() == Some(name) {

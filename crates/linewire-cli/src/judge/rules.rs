@@ -52,11 +52,16 @@ const LIST_CHANGED: &[Member] = &[optional("listChanged", Boolean)];
 const CAPABILITIES: Shape = Object(&[&[
     optional("tools", Object(&[LIST_CHANGED])),
     optional("prompts", Object(&[LIST_CHANGED])),
-    optional("resources", Object(&[LIST_CHANGED, &[optional("subscribe", Boolean)]])),
+    optional(
+        "resources",
+        Object(&[LIST_CHANGED, &[optional("subscribe", Boolean)]]),
+    ),
     optional("logging", OBJECT),
     optional("completions", OBJECT).since(V2025_03_26),
     optional("experimental", Map(&OBJECT)),
-    optional("tasks", OBJECT).since(V2025_11_25).until(V2025_11_25),
+    optional("tasks", OBJECT)
+        .since(V2025_11_25)
+        .until(V2025_11_25),
     optional("extensions", Map(&OBJECT)).since(V2026_07_28),
 ]]);
 
@@ -84,7 +89,10 @@ const TOOL_ANNOTATIONS: Shape = Object(&[&[
     optional("openWorldHint", Boolean),
 ]]);
 
-const EXECUTION: Shape = Object(&[&[optional("taskSupport", Word(&["forbidden", "optional", "required"]))]]);
+const EXECUTION: Shape = Object(&[&[optional(
+    "taskSupport",
+    Word(&["forbidden", "optional", "required"]),
+)]]);
 
 const TOOL: Shape = Object(&[
     NAMED,
@@ -93,18 +101,36 @@ const TOOL: Shape = Object(&[
     META,
     &[
         required("inputSchema", OBJECT_SCHEMA),
-        optional("outputSchema", OBJECT_SCHEMA).since(V2025_06_18).until(V2025_11_25),
+        optional("outputSchema", OBJECT_SCHEMA)
+            .since(V2025_06_18)
+            .until(V2025_11_25),
         optional("outputSchema", Object(&[DIALECT])).since(V2026_07_28),
         optional("annotations", TOOL_ANNOTATIONS).since(V2025_03_26),
-        optional("execution", EXECUTION).since(V2025_11_25).until(V2025_11_25),
+        optional("execution", EXECUTION)
+            .since(V2025_11_25)
+            .until(V2025_11_25),
     ],
 ]);
 
 const ARGUMENT: Shape = Object(&[NAMED, DESCRIBED, &[optional("required", Boolean)]]);
-const PROMPT: Shape = Object(&[NAMED, DESCRIBED, ICONS, META, &[optional("arguments", List(&ARGUMENT))]]);
+const PROMPT: Shape = Object(&[
+    NAMED,
+    DESCRIBED,
+    ICONS,
+    META,
+    &[optional("arguments", List(&ARGUMENT))],
+]);
 
 const LOCATED: &[Member] = &[required("uri", Uri), optional("mimeType", Text)];
-const RESOURCE: Shape = Object(&[NAMED, DESCRIBED, ICONS, META, ANNOTATED, LOCATED, &[optional("size", Integer)]]);
+const RESOURCE: Shape = Object(&[
+    NAMED,
+    DESCRIBED,
+    ICONS,
+    META,
+    ANNOTATED,
+    LOCATED,
+    &[optional("size", Integer)],
+]);
 
 const TEMPLATED: &[Member] = &[required("uriTemplate", Text), optional("mimeType", Text)];
 const TEMPLATE: Shape = Object(&[NAMED, DESCRIBED, ICONS, META, ANNOTATED, TEMPLATED]);
@@ -113,7 +139,11 @@ const TEXT: &[Member] = &[required("text", Text)];
 const BLOB: Shape = Object(&[LOCATED, META, &[required("blob", Base64)]]);
 const CONTENTS: Shape = Either("blob", &BLOB, &Object(&[LOCATED, META, TEXT]));
 
-const MEDIA: Shape = Object(&[META, ANNOTATED, &[required("data", Base64), required("mimeType", Text)]]);
+const MEDIA: Shape = Object(&[
+    META,
+    ANNOTATED,
+    &[required("data", Base64), required("mimeType", Text)],
+]);
 
 const BLOCK: Shape = Tagged(
     "type",
@@ -121,7 +151,10 @@ const BLOCK: Shape = Tagged(
         required("text", Object(&[META, ANNOTATED, TEXT])),
         required("image", MEDIA),
         required("audio", MEDIA).since(V2025_03_26),
-        required("resource", Object(&[META, ANNOTATED, &[required("resource", CONTENTS)]])),
+        required(
+            "resource",
+            Object(&[META, ANNOTATED, &[required("resource", CONTENTS)]]),
+        ),
         required("resource_link", RESOURCE).since(V2025_06_18),
     ],
 );
@@ -137,7 +170,11 @@ const COMPLETION: Shape = Object(&[&[
 /// What every result has.
 const RESULT: &[Member] = &[
     optional("_meta", OBJECT).until(V2025_11_25),
-    optional("_meta", Object(&[&[optional(meta::SERVER_INFO, IMPLEMENTATION)]])).since(V2026_07_28),
+    optional(
+        "_meta",
+        Object(&[&[optional(meta::SERVER_INFO, IMPLEMENTATION)]]),
+    )
+    .since(V2026_07_28),
     required("resultType", Word(&["complete"])).since(V2026_07_28),
 ];
 
@@ -156,7 +193,9 @@ const INITIALIZE: &[Member] = &[
 const TOOL_RESULT: &[Member] = &[
     required("content", List(&BLOCK)),
     optional("isError", Boolean),
-    optional("structuredContent", OBJECT).since(V2025_06_18).until(V2025_11_25),
+    optional("structuredContent", OBJECT)
+        .since(V2025_06_18)
+        .until(V2025_11_25),
 ];
 
 /// The result of each method that a client sends.
@@ -179,7 +218,10 @@ pub const RESULTS: &[Member] = &[
     required("ping", Object(&[RESULT])).until(V2025_11_25),
 ];
 
-const FORM_FIELD: Shape = Object(&[&[required("type", Word(&["string", "number", "integer", "boolean", "array"]))]]);
+const FORM_FIELD: Shape = Object(&[&[required(
+    "type",
+    Word(&["string", "number", "integer", "boolean", "array"]),
+)]]);
 
 const FORM_SCHEMA: Shape = Object(&[&[
     required("type", Word(&["object"])),
@@ -202,7 +244,13 @@ const URL_ELICITATION: Shape = Object(&[&[
 const ELICITATION: Shape = Either("url", &URL_ELICITATION, &FORM_ELICITATION);
 
 const SAMPLING: Shape = Object(&[&[
-    required("messages", List(&Object(&[&[required("role", ROLE), required("content", Any)]]))),
+    required(
+        "messages",
+        List(&Object(&[&[
+            required("role", ROLE),
+            required("content", Any),
+        ]])),
+    ),
     required("maxTokens", Integer),
     optional("systemPrompt", Text),
     optional("tools", List(&TOOL)),
@@ -211,8 +259,14 @@ const SAMPLING: Shape = Object(&[&[
 const INPUT_REQUEST: Shape = Tagged(
     "method",
     &[
-        required("elicitation/create", Object(&[&[required("params", ELICITATION)]])),
-        required("sampling/createMessage", Object(&[&[required("params", SAMPLING)]])),
+        required(
+            "elicitation/create",
+            Object(&[&[required("params", ELICITATION)]]),
+        ),
+        required(
+            "sampling/createMessage",
+            Object(&[&[required("params", SAMPLING)]]),
+        ),
         required("roots/list", Object(&[&[optional("params", OBJECT)]])),
     ],
 );
@@ -225,7 +279,14 @@ pub const INPUT_REQUIRED: Shape = Object(&[&[
 ]]);
 
 const LEVEL: Shape = Word(&[
-    "debug", "info", "notice", "warning", "error", "critical", "alert", "emergency",
+    "debug",
+    "info",
+    "notice",
+    "warning",
+    "error",
+    "critical",
+    "alert",
+    "emergency",
 ]);
 
 const PROGRESS: Shape = Object(&[&[
@@ -235,7 +296,11 @@ const PROGRESS: Shape = Object(&[&[
     optional("message", Text).since(V2025_03_26),
 ]]);
 
-const LOG: Shape = Object(&[&[required("level", LEVEL), required("data", Any), optional("logger", Text)]]);
+const LOG: Shape = Object(&[&[
+    required("level", LEVEL),
+    required("data", Any),
+    optional("logger", Text),
+]]);
 
 const FILTER: Shape = Object(&[&[
     optional("toolsListChanged", Boolean),

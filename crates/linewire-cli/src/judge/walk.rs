@@ -51,7 +51,11 @@ impl Walk {
     /// Reports a violation at the current path.
     pub fn report(&mut self, severity: Severity, rule: impl Display, cure: impl Display) {
         // Warnings get half of the room, so that they cannot hide a breach.
-        let limit = if severity == Severity::Warning { LIMIT / 2 } else { LIMIT };
+        let limit = if severity == Severity::Warning {
+            LIMIT / 2
+        } else {
+            LIMIT
+        };
         if self.violations.len() < limit {
             self.violations.push(Violation {
                 severity,
@@ -133,11 +137,18 @@ impl Walk {
                 });
             }
         }
-        for (rule, _) in rules.iter().filter(|(rule, is_seen)| rule.is_required && !is_seen) {
+        for (rule, _) in rules
+            .iter()
+            .filter(|(rule, is_seen)| rule.is_required && !is_seen)
+        {
             let (name, wanted) = (rule.name, rule.shape.describe());
             self.at(format_args!(".{name}"), |walk| {
                 let cure = format_args!("Add `{name}`, which must be {wanted}.");
-                walk.report(Severity::Breach, format_args!("is required in {revision}"), cure);
+                walk.report(
+                    Severity::Breach,
+                    format_args!("is required in {revision}"),
+                    cure,
+                );
             });
         }
     }
@@ -165,13 +176,23 @@ impl Walk {
                 "Leave the member out when it has no value; do not write null.".to_owned()
             }
             Shape::List(_) if value.is_null() => "Write [] for an empty list.".to_owned(),
-            Shape::Base64 => "Encode the bytes in standard base64, with no `data:` prefix.".to_owned(),
+            Shape::Base64 => {
+                "Encode the bytes in standard base64, with no `data:` prefix.".to_owned()
+            }
             Shape::Text if !value.is_null() => "Convert the value to a string.".to_owned(),
             _ => format!("Write {wanted} here."),
         };
         let is_absent = value.is_null() && (!is_required || matches!(shape, Shape::List(_)));
-        let severity = if is_absent { Severity::Null } else { Severity::Breach };
-        self.report(severity, format_args!("must be {wanted}, but is {}", quote(value)), cure);
+        let severity = if is_absent {
+            Severity::Null
+        } else {
+            Severity::Breach
+        };
+        self.report(
+            severity,
+            format_args!("must be {wanted}, but is {}", quote(value)),
+            cure,
+        );
     }
 }
 
@@ -193,10 +214,14 @@ fn fits(value: Raw<'_>, shape: Shape) -> bool {
         Shape::Id => is_text() || integer().is_some(),
         Shape::Text | Shape::Uri | Shape::Timestamp => is_text(),
         Shape::Base64 => value.as_str().is_some_and(|text| is_base64(text.chars())),
-        Shape::Word(words) => (value.as_str()).is_some_and(|it| words.iter().any(|word| it == *word)),
+        Shape::Word(words) => {
+            (value.as_str()).is_some_and(|it| words.iter().any(|word| it == *word))
+        }
         Shape::List(_) => value.is_array(),
         Shape::ShortList(most, _) => value.is_array() && value.elements().nth(most).is_none(),
-        Shape::Map(_) | Shape::Object(_) | Shape::Tagged(..) | Shape::Either(..) => value.is_object(),
+        Shape::Map(_) | Shape::Object(_) | Shape::Tagged(..) | Shape::Either(..) => {
+            value.is_object()
+        }
     }
 }
 
@@ -218,7 +243,9 @@ fn is_base64(text: impl Iterator<Item = char>) -> bool {
 fn has_scheme(uri: &str) -> bool {
     uri.split_once(':').is_some_and(|(scheme, _)| {
         scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+            && scheme
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
     })
 }
 
@@ -229,5 +256,8 @@ fn is_timestamp(text: &str) -> bool {
         _ => return false,
     };
     let in_utc = format!("{}Z", String::from_utf8_lossy(local));
-    !matches!(humantime::parse_rfc3339(&in_utc), Err(humantime::TimestampError::InvalidFormat | humantime::TimestampError::InvalidDigit))
+    !matches!(
+        humantime::parse_rfc3339(&in_utc),
+        Err(humantime::TimestampError::InvalidFormat | humantime::TimestampError::InvalidDigit)
+    )
 }

@@ -85,7 +85,7 @@ impl Recorder {
                 Mutex::new(Track {
                     lines: Lines::new(PART_LIMIT),
                     last_read: Duration::ZERO,
-start: Vec::new(),
+                    start: Vec::new(),
                     batch: Batch::default(),
                 })
             }),
@@ -108,9 +108,11 @@ start: Vec::new(),
         track.start.clear();
         let name = ["client", "server", "stderr"][from as usize];
         let _ = write!(track.start, r#"{{"us":{us},"from":"{name}","line":"#);
-        track.lines.feed(chunk, |bytes, ended| match simdutf8::basic::from_utf8(bytes) {
-            Ok(line) if ended => track.batch.push_between(&track.start, line, b"}\n"),
-            _ => track.batch.push(&Record::of_bytes(us, from, bytes, ended)),
+        track.lines.feed(chunk, |bytes, ended| {
+            match simdutf8::basic::from_utf8(bytes) {
+                Ok(line) if ended => track.batch.push_between(&track.start, line, b"}\n"),
+                _ => track.batch.push(&Record::of_bytes(us, from, bytes, ended)),
+            }
         });
         self.write(&mut track.batch);
     }

@@ -72,7 +72,11 @@ pub fn run(args: Args) -> Outcome {
     let mut server_log = watcher.until_exit(child.stderr.take().expect("piped"));
 
     let tee = |from| Tee(from, recorder.clone());
-    let (requests, replies, log) = (tee(Stream::Client), tee(Stream::Server), tee(Stream::Stderr));
+    let (requests, replies, log) = (
+        tee(Stream::Client),
+        tee(Stream::Server),
+        tee(Stream::Stderr),
+    );
 
     // Each thread closes both of its ends when it returns, which passes EOF and EPIPE on.
     let (pumps, stray_log) = if args.quiet_stdout {
@@ -90,7 +94,9 @@ pub fn run(args: Args) -> Outcome {
         // A reply that is held back becomes due even if the server writes nothing more.
         let weak = Arc::downgrade(&filter);
         spawn(move || {
-            while (weak.upgrade()).is_some_and(|it| it.lock().is_ok_and(|mut it| it.feed(b"").is_ok())) {
+            while (weak.upgrade())
+                .is_some_and(|it| it.lock().is_ok_and(|mut it| it.feed(b"").is_ok()))
+            {
                 thread::sleep(Duration::from_millis(250));
             }
         })?;

@@ -149,7 +149,12 @@ impl Sorter {
             && let Some(oldest) = self.glued.front()
             && (is_due(oldest.due)
                 || self.glued.len() > HELD_LIMIT
-                || self.glued.iter().map(|held| held.bytes.len()).sum::<usize>() > LINE_LIMIT)
+                || self
+                    .glued
+                    .iter()
+                    .map(|held| held.bytes.len())
+                    .sum::<usize>()
+                    > LINE_LIMIT)
         {
             self.ids.lock().remove(&oldest.key);
             self.messages.extend_from_slice(&oldest.bytes);

@@ -62,7 +62,11 @@ impl Write for StdStream {
 
 /// Takes stdin and stdout, so that dropping one closes it, and shares stderr.
 pub fn take_stdio() -> io::Result<(StdStream, StdStream, StdStream)> {
-    let own = |fd: &dyn AsFd| fd.as_fd().try_clone_to_owned().map(|fd| StdStream(fd.into()));
+    let own = |fd: &dyn AsFd| {
+        fd.as_fd()
+            .try_clone_to_owned()
+            .map(|fd| StdStream(fd.into()))
+    };
     let ends = (own(&io::stdin())?, own(&io::stdout())?, own(&io::stderr())?);
     let null = File::options().read(true).write(true).open("/dev/null");
     let null = null.map_err(|error| io::Error::other(format!("cannot open /dev/null: {error}")))?;

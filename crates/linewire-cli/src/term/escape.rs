@@ -39,7 +39,9 @@ pub fn escape(text: impl AsRef<[u8]>) -> String {
 
 /// Like [`escape`], but line breaks (LF or CRLF) and tabs keep their meaning.
 pub fn escape_block(text: &str) -> String {
-    let lines = text.split("\r\n").map(|line| escape_except(line.as_bytes(), &['\n', '\t']));
+    let lines = text
+        .split("\r\n")
+        .map(|line| escape_except(line.as_bytes(), &['\n', '\t']));
     Vec::from_iter(lines).join("\r\n")
 }
 

@@ -73,7 +73,10 @@ mod tests {
 
     #[test]
     fn a_table_aligns_wide_characters_and_escapes_its_cells() {
-        let rows = vec![vec!["世界".into(), "1".into()], vec!["\n".into(), "200".into()]];
+        let rows = vec![
+            vec!["世界".into(), "1".into()],
+            vec!["\n".into(), "200".into()],
+        ];
         let shown = anstream::adapter::strip_str(&table(&["a", "b"], 1, rows)).to_string();
         assert_eq!(shown, "  a       b\n  世界    1\n  \\n    200");
     }

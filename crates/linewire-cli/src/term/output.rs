@@ -9,7 +9,10 @@ use crate::interrupt;
 static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 static STDERR_ERROR: OnceLock<io::Error> = OnceLock::new();
 
-fn attempt(failed: &OnceLock<io::Error>, write: impl Fn() -> io::Result<()> + Send + Sync + 'static) {
+fn attempt(
+    failed: &OnceLock<io::Error>,
+    write: impl Fn() -> io::Result<()> + Send + Sync + 'static,
+) {
     if failed.get().is_some() {
         return;
     }

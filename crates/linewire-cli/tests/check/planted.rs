@@ -11,18 +11,37 @@ pub struct BadResult {
     pub is_refused: bool,
 }
 
-const fn breach(era: &'static str, check: &'static str, fault: &'static str, path: &'static str) -> BadResult {
-    BadResult { fault, era, check, verdict: "breach", path, is_refused: true }
+const fn breach(
+    era: &'static str,
+    check: &'static str,
+    fault: &'static str,
+    path: &'static str,
+) -> BadResult {
+    BadResult {
+        fault,
+        era,
+        check,
+        verdict: "breach",
+        path,
+        is_refused: true,
+    }
 }
 
 const fn fragile(check: &'static str, fault: &'static str, path: &'static str) -> BadResult {
-    BadResult { verdict: "fragile", is_refused: false, ..breach("legacy", check, fault, path) }
+    BadResult {
+        verdict: "fragile",
+        is_refused: false,
+        ..breach("legacy", check, fault, path)
+    }
 }
 
 impl BadResult {
     /// For the results on which the TypeScript client and the specification disagree.
     const fn typescript_differs(self) -> Self {
-        Self { is_refused: !self.is_refused, ..self }
+        Self {
+            is_refused: !self.is_refused,
+            ..self
+        }
     }
 }
 

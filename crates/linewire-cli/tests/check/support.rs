@@ -15,8 +15,13 @@ pub fn faulty(fault: &str) -> [String; 3] {
 /// `flags` are separated by spaces.
 pub fn command(flags: &str, server: &[impl AsRef<str>]) -> Command {
     let mut command = Command::new(LINEWIRE);
-    command.arg("check").args(flags.split_whitespace()).arg("--");
-    command.args(server.iter().map(AsRef::as_ref)).env_remove("CLICOLOR_FORCE");
+    command
+        .arg("check")
+        .args(flags.split_whitespace())
+        .arg("--");
+    command
+        .args(server.iter().map(AsRef::as_ref))
+        .env_remove("CLICOLOR_FORCE");
     command
 }
 
@@ -38,5 +43,9 @@ pub fn row(output: &Output, name: &str) -> Value {
 #[track_caller]
 pub fn assert_ends(output: &Output, code: i32, words: &str) {
     let text = String::from_utf8([&output.stdout[..], &output.stderr].concat()).unwrap();
-    assert!(output.status.code() == Some(code) && text.contains(words), "{}\n{text}", output.status);
+    assert!(
+        output.status.code() == Some(code) && text.contains(words),
+        "{}\n{text}",
+        output.status
+    );
 }

@@ -217,13 +217,24 @@ mod scripts {
     }
 
     fn answering(args: &[&str], on_call: &str) -> std::process::Output {
-        scripted(args, &listing(r#""inputSchema":{"type":"object"}"#), on_call)
+        scripted(
+            args,
+            &listing(r#""inputSchema":{"type":"object"}"#),
+            on_call,
+        )
     }
 
     #[test]
     fn the_schema_decides_whether_text_is_a_string() {
         let number = r#""inputSchema":{"maximum":1000000000000000000000,"properties":{"pin":{"type":"integer"}}}"#;
-        let sent = |tool: &str| json(&scripted(&["t", "pin=12", "--json"], &listing(tool), ECHO_ARGUMENTS))["structuredContent"]["pin"].take();
+        let sent = |tool: &str| {
+            json(&scripted(
+                &["t", "pin=12", "--json"],
+                &listing(tool),
+                ECHO_ARGUMENTS,
+            ))["structuredContent"]["pin"]
+                .take()
+        };
         assert_eq!([sent(number), sent(r#""inputSchema":{}"#)], [12, 12]);
         let looping = vec![r##"{"$ref":"#/properties/pin"}"##; 5000].join(",");
         for schema in [
@@ -234,22 +245,36 @@ mod scripts {
             r##"{"$ref":"#/$defs/a","$defs":{"a":{"properties":{"pin":{"type":"string"}}}}}"##,
             r#"{"additionalProperties":{"type":"string"}}"#,
         ] {
-            assert_eq!(sent(&format!(r#""inputSchema":{schema}"#)), "12", "{schema}");
+            assert_eq!(
+                sent(&format!(r#""inputSchema":{schema}"#)),
+                "12",
+                "{schema}"
+            );
         }
         // The schema is too long for one argument, so the server reads it from a file.
         let file = tempfile::NamedTempFile::new().unwrap();
         let schema = format!(r#"{{"properties":{{"pin":{{"anyOf":[{looping}]}}}}}}"#);
         fs::write(&file, listing(&format!(r#""inputSchema":{schema}"#))).unwrap();
-        let output = scripted(&["t", "pin=a"], &format!(". '{}'", file.path().display()), "said done");
+        let output = scripted(
+            &["t", "pin=a"],
+            &format!(". '{}'", file.path().display()),
+            "said done",
+        );
         assert_eq!(text(&output.stdout), "done\n");
     }
 
     #[test]
     fn a_logged_reply_is_never_the_result() {
-        let output = answering(&["t"], "printf 'last time: '; said old; sleep 0.3; said real");
+        let output = answering(
+            &["t"],
+            "printf 'last time: '; said old; sleep 0.3; said real",
+        );
         assert_eq!((text(&output.stdout), output.status.code()), ("", Some(1)));
         assert_contains(&output.stderr, "two replies");
-        assert_eq!(text(&answering(&["t"], "printf 50%%; said real").stdout), "real\n");
+        assert_eq!(
+            text(&answering(&["t"], "printf 50%%; said real").stdout),
+            "real\n"
+        );
     }
 
     #[test]
@@ -262,7 +287,8 @@ mod scripts {
         assert!(null.status.success());
         assert_contains(&null.stderr, "warning: content must be an array");
 
-        let tool = listing(r#""inputSchema":{},"outputSchema":{"properties":{"n":{"type":"string"}}}"#);
+        let tool =
+            listing(r#""inputSchema":{},"outputSchema":{"properties":{"n":{"type":"string"}}}"#);
         let broken = scripted(&["t", "n=1000000000000000000000"], &tool, ECHO_ARGUMENTS);
         assert_eq!(broken.status.code(), Some(1));
         assert_contains(&broken.stdout, "1000000000000000000000");
@@ -272,7 +298,10 @@ mod scripts {
     #[test]
     fn a_failed_listing_is_reported_and_the_name_is_still_a_tool() {
         for (list, cause) in [
-            (r#"reply '{"tools":[],"nextCursor":"a"}'"#, "a cursor repeats"),
+            (
+                r#"reply '{"tools":[],"nextCursor":"a"}'"#,
+                "a cursor repeats",
+            ),
             ("fail -32603 broken", "broken"),
             (r#"reply '{"tools":7}'"#, "not an array"),
         ] {
@@ -284,7 +313,10 @@ mod scripts {
 
     #[test]
     fn verbose_asks_for_log_messages() {
-        assert_contains(&answering(&["t", "-v"], "said done").stderr, r#""level":"debug""#);
+        assert_contains(
+            &answering(&["t", "-v"], "said done").stderr,
+            r#""level":"debug""#,
+        );
         let (child, recording) = start(&["echo", "text=a", "-v"], RECORDED);
         assert!(finish(child, b"").status.success());
         assert!(recording().contains(r#"logLevel\":\"debug"#));
@@ -298,16 +330,31 @@ mod scripts {
 
     #[test]
     fn redirected_text_is_not_altered() {
-        assert_eq!(text(&call(&["echo", "text=a\r\nb\r\n"]).stdout), "a\r\nb\r\n");
-        let (file, sent) = (tempfile::NamedTempFile::new().unwrap(), "\u{feff}a\r\x0cb\n");
+        assert_eq!(
+            text(&call(&["echo", "text=a\r\nb\r\n"]).stdout),
+            "a\r\nb\r\n"
+        );
+        let (file, sent) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            "\u{feff}a\r\x0cb\n",
+        );
         let mut command = linewire(&["call", "echo", &format!("text={sent}")]);
-        assert!(command.stdout(file.reopen().unwrap()).status().unwrap().success());
+        assert!(
+            command
+                .stdout(file.reopen().unwrap())
+                .status()
+                .unwrap()
+                .success()
+        );
         assert_eq!(fs::read_to_string(file).unwrap(), sent);
     }
 
     #[test]
     fn a_server_that_starts_after_the_probe_is_given_up_is_not_blamed() {
-        let output = finish(start(&["echo", "text=hi"], r#"sleep 6; exec "$0" serve"#).0, b"");
+        let output = finish(
+            start(&["echo", "text=hi"], r#"sleep 6; exec "$0" serve"#).0,
+            b"",
+        );
         assert_eq!((text(&output.stdout), text(&output.stderr)), ("hi\n", ""));
     }
 
@@ -318,12 +365,17 @@ mod scripts {
         assert_contains(&login.stderr, "no reply to the handshake");
         assert_contains(&login.stderr, "Please log in");
         assert!(!text(&login.stderr).contains("flush"));
-        assert_contains(&silent(r#"all=$("$0" serve); echo "$all""#).stderr, "does not flush");
+        assert_contains(
+            &silent(r#"all=$("$0" serve); echo "$all""#).stderr,
+            "does not flush",
+        );
     }
 
     #[test]
     fn ctrl_c_stops_a_call_whose_stdout_is_full() {
-        let mut child = linewire(&["call", "blob", "bytes=2000000"]).spawn().unwrap();
+        let mut child = linewire(&["call", "blob", "bytes=2000000"])
+            .spawn()
+            .unwrap();
         std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
         signal(&child, Signal::INT);
         wait_until("call has exited", || child.try_wait().unwrap().is_some());
@@ -332,7 +384,12 @@ mod scripts {
 
     #[test]
     fn the_server_gets_the_whole_environment() {
-        for command in [&["call", "ping"][..], &["check"], &["bench"], &["tap", "--quiet-stdout"]] {
+        for command in [
+            &["call", "ping"][..],
+            &["check"],
+            &["bench"],
+            &["tap", "--quiet-stdout"],
+        ] {
             let server = ["--", "sh", "-c", r#"echo "key=$SOME_KEY" >&2"#];
             let mut command = linewire(&[command, &server].concat());
             let output = finish(command.env("SOME_KEY", "given").spawn().unwrap(), b"");

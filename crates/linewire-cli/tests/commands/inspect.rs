@@ -335,17 +335,30 @@ fn results_are_judged_by_the_agreed_revision_and_the_listed_schema() {
     let session = |revision| {
         inspect(recording([
             (0, "client", request(1, "initialize")),
-            (0, "server", answer(json!({"protocolVersion": revision, "capabilities": {}, "serverInfo": info}))),
+            (
+                0,
+                "server",
+                answer(
+                    json!({"protocolVersion": revision, "capabilities": {}, "serverInfo": info}),
+                ),
+            ),
             (0, "client", request(1, "tools/list")),
             (0, "server", answer(json!({"tools": [tool]}))),
             (0, "client", call.clone()),
-            (0, "server", answer(json!({"content": [], "structuredContent": {}}))),
+            (
+                0,
+                "server",
+                answer(json!({"content": [], "structuredContent": {}})),
+            ),
         ]))
     };
     assert_eq!(problems(&session("2025-03-26")), []);
     let report = session("2025-06-18");
     assert_eq!(problems(&report), [(7, "bad_result")]);
-    assert_contains(report["problems"][0]["cause"].to_string().as_bytes(), "`sum`");
+    assert_contains(
+        report["problems"][0]["cause"].to_string().as_bytes(),
+        "`sum`",
+    );
     assert_contains(report["warnings"].to_string().as_bytes(), "1 to 128");
 }
 
@@ -357,7 +370,9 @@ fn a_huge_batch_takes_memory_in_proportion_to_its_line() {
 
     let member = r#"{"jsonrpc":"2.0","method":"roots/list"}"#;
     let line = format!("[{}]\n", vec![member; 150_000].join(","));
-    let mut child = linewire(&["inspect", "--from", "client", "-"]).spawn().unwrap();
+    let mut child = linewire(&["inspect", "--from", "client", "-"])
+        .spawn()
+        .unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     stdin.write_all(b"oops\n").unwrap();

@@ -256,22 +256,34 @@ fn quiet(script: &str, words: &[&str]) -> Child {
 #[test]
 fn a_logged_reply_gives_way_to_the_real_one() {
     let script = r#"read request; echo "last time: $0"; sleep 0.3; echo "$1""#;
-    let output = finish(quiet(script, &[&reply("old"), &reply("real")]), PING.as_bytes());
+    let output = finish(
+        quiet(script, &[&reply("old"), &reply("real")]),
+        PING.as_bytes(),
+    );
     assert_eq!(text(&output.stdout), reply("real") + "\n");
     assert_contains(&output.stderr, &reply("old"));
 }
 
 #[test]
 fn a_glued_reply_is_passed_on_while_the_server_is_silent() {
-    let mut child = quiet(r#"read request; echo "50%$0"; read next"#, &[&reply("real")]);
-    child.stdin.as_ref().unwrap().write_all(PING.as_bytes()).unwrap();
+    let mut child = quiet(
+        r#"read request; echo "50%$0"; read next"#,
+        &[&reply("real")],
+    );
+    child
+        .stdin
+        .as_ref()
+        .unwrap()
+        .write_all(PING.as_bytes())
+        .unwrap();
     assert_eq!(read_line(&mut child), reply("real") + "\n");
     assert_eq!(text(&finish(child, b"").stderr), "50%\n");
 }
 
 #[test]
 fn an_unread_stderr_stalls_neither_the_messages_nor_the_exit() {
-    let script = r#"noise() { yes "$(printf %0999d 0)" | head -n 3000; }; noise; noise >&2; echo "$0""#;
+    let script =
+        r#"noise() { yes "$(printf %0999d 0)" | head -n 3000; }; noise; noise >&2; echo "$0""#;
     let mut child = quiet(script, &[&reply("real")]);
     assert_eq!(read_line(&mut child), reply("real") + "\n");
     wait_until("tap has exited", || child.try_wait().unwrap().is_some());
@@ -282,13 +294,24 @@ fn an_unread_stderr_stalls_neither_the_messages_nor_the_exit() {
 fn the_memory_of_a_long_line_is_given_back() {
     let recording = Recording::new();
     let line = r#"printf '{"jsonrpc":"2.0","method":"a","params":["'; head -c 48000000 /dev/zero | tr '\0' x; echo '"]}'; read next"#;
-    let args = ["tap", "--quiet-stdout", "--record", &recording.1, "--", "sh", "-c", line];
+    let args = [
+        "tap",
+        "--quiet-stdout",
+        "--record",
+        &recording.1,
+        "--",
+        "sh",
+        "-c",
+        line,
+    ];
     let mut child = linewire(&args).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).split(b'\n');
     assert!(lines.next().unwrap().unwrap().len() > 48_000_000);
     wait_until("under 16 MiB of heap is resident", || {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-        let mut words = status.split_whitespace().skip_while(|word| *word != "RssAnon:");
+        let mut words = status
+            .split_whitespace()
+            .skip_while(|word| *word != "RssAnon:");
         words.nth(1).unwrap().parse::<u64>().unwrap() < 16 << 10
     });
     finish(child, b"");

@@ -58,12 +58,18 @@ pub fn run(
         let mut tries = 0;
         let lines = shrink::shrink(lines, |lines| {
             tries += 1;
-            progress.set_message(format!("seed {seed} fails; shrinking, at {} lines", lines.len()));
+            progress.set_message(format!(
+                "seed {seed} fails; shrinking, at {} lines",
+                lines.len()
+            ));
             let retry = || judge(runner.open(era, CHECK.name).ok()?, lines).ok();
             let again = (tries <= SHRINK_LIMIT).then(retry).flatten();
             // A breach must not shrink to a stream that is merely bad input.
             let worst = |it: &Judgement| it.findings.iter().map(|finding| finding.verdict).max();
-            again.filter(|again| worst(again) >= worst(&failed)).map(|again| failed = again).is_some()
+            again
+                .filter(|again| worst(again) >= worst(&failed))
+                .map(|again| failed = again)
+                .is_some()
         });
         check_interrupt()?;
         let path = stream::save(&lines, &args.save).map_err(|error| {
@@ -71,7 +77,10 @@ pub fn run(
         })?;
         let (path, length) = (path.display(), term::plural(lines.len() as u64, "line"));
         failed.findings[0].found += &format!(" (seed {seed}, shrunk to {length} in {path})");
-        let again = format!("to send it again: --revision {} --replay {path}", args.offer(era));
+        let again = format!(
+            "to send it again: --revision {} --replay {path}",
+            args.offer(era)
+        );
         failed.evidence.push(Evidence::Note(term::escape(again)));
         return Ok(failed);
     }
@@ -90,7 +99,11 @@ fn judge(mut server: TestedServer<'_>, lines: &[CutLine]) -> Result<Judgement, F
     if lines.iter().any(|line| line.good_id().is_none()) {
         checked = checked.map_err(Stop::at_most_fragile);
     }
-    Judgement { evidence, ..Judgement::default() }.end(checked)
+    Judgement {
+        evidence,
+        ..Judgement::default()
+    }
+    .end(checked)
 }
 
 fn send(server: &mut TestedServer<'_>, lines: &[CutLine]) -> Checked {
@@ -98,9 +111,13 @@ fn send(server: &mut TestedServer<'_>, lines: &[CutLine]) -> Checked {
     ids.iter().for_each(|id| server.expect(id));
     lines.iter().for_each(|line| server.log_sent(line.text()));
     let writes = stream::writes(lines);
-    server.note(format!("sent in {}", term::plural(writes.len() as u64, "write")));
+    server.note(format!(
+        "sent in {}",
+        term::plural(writes.len() as u64, "write")
+    ));
     // The pause lets the server read each write by itself. Few writes can afford longer ones.
-    let pause = (Duration::from_millis(200) / writes.len() as u32).clamp(Duration::from_millis(2), Duration::from_millis(50));
+    let pause = (Duration::from_millis(200) / writes.len() as u32)
+        .clamp(Duration::from_millis(2), Duration::from_millis(50));
     for write in writes {
         server.queue(&write);
         server.pause(pause);

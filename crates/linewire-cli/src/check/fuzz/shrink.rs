@@ -14,7 +14,9 @@ pub fn shrink(mut lines: Vec<CutLine>, mut fails: impl FnMut(&[CutLine]) -> bool
         is_kept
     };
 
-    attempt(&mut lines, &|lines| lines.iter_mut().for_each(|line| line.cuts.clear()));
+    attempt(&mut lines, &|lines| {
+        lines.iter_mut().for_each(|line| line.cuts.clear())
+    });
     // Runs of lines are dropped, from half of the stream down to single lines.
     let mut run = lines.len();
     while run > 1 {
@@ -45,13 +47,21 @@ pub fn shrink(mut lines: Vec<CutLine>, mut fails: impl FnMut(&[CutLine]) -> bool
 /// Drops about `length` bytes. Both edges move to a letter of the filler, where that cuts neither
 /// an escape nor a character in two.
 fn drop_middle(line: &mut CutLine, length: usize) {
-    let edge = |at: usize| at + memchr::memchr(b'w', &line.bytes[at..]).filter(|&step| step < 200).unwrap_or(0);
+    let edge = |at: usize| {
+        at + memchr::memchr(b'w', &line.bytes[at..])
+            .filter(|&step| step < 200)
+            .unwrap_or(0)
+    };
     let start = (line.bytes.len() - length) / 2;
     let (start, end) = (edge(start), edge(start + length));
     let end = end.max(start);
     line.bytes.drain(start..end);
     for cut in &mut line.cuts {
-        *cut = if *cut >= end { *cut - (end - start) } else { start.min(*cut) };
+        *cut = if *cut >= end {
+            *cut - (end - start)
+        } else {
+            start.min(*cut)
+        };
     }
     line.cuts.dedup();
 }
@@ -65,7 +75,9 @@ mod tests {
     fn two_lines_that_fail_together_are_all_that_is_left() {
         let lines = generate(2, "ping", |params| params);
         let ids = Vec::from_iter(lines.iter().filter_map(CutLine::good_id));
-        let has = |lines: &[CutLine], id: &String| lines.iter().any(|it| it.good_id().as_ref() == Some(id));
+        let has = |lines: &[CutLine], id: &String| {
+            lines.iter().any(|it| it.good_id().as_ref() == Some(id))
+        };
         let left = shrink(lines, |lines| has(lines, &ids[3]) && has(lines, &ids[20]));
         assert_eq!(left.len(), 2);
         assert!(left.iter().all(|line| line.cuts.is_empty()));

@@ -45,7 +45,10 @@ pub fn writes(lines: &[CutLine]) -> Vec<Vec<u8>> {
         let mut start = 0;
         for end in line.cuts.iter().copied().map(Some).chain([None]) {
             let piece = &line.bytes[start..end.unwrap_or(line.bytes.len())];
-            writes.last_mut().expect("never empty").extend_from_slice(piece);
+            writes
+                .last_mut()
+                .expect("never empty")
+                .extend_from_slice(piece);
             writes.extend(end.map(|_| Vec::new()));
             start += piece.len();
         }
@@ -62,14 +65,22 @@ pub fn generate(seed: u64, method: &str, params: impl Fn(Value) -> Value) -> Vec
     let bad_share = [0, 10, 30, 60][(seed % 4) as usize];
     let lines = (0..LINES).map(|number| {
         let is_bad = number + 1 < LINES && rng.u8(..100) < bad_share;
-        let id = format!("{}-{number}{}", if is_bad { "bad" } else { "good" }, words(&mut rng, 2));
+        let id = format!(
+            "{}-{number}{}",
+            if is_bad { "bad" } else { "good" },
+            words(&mut rng, 2)
+        );
         let length = match rng.u8(..20) {
             0 => rng.usize(1000..20_000),
             choice => usize::from(choice / 2),
         };
         let params = params(json!({"_meta": {"note": words(&mut rng, length)}}));
         let request = request(&mut rng, &id, method, &params);
-        let mut bytes = if is_bad { spoil(&mut rng, request) } else { request.into_bytes() };
+        let mut bytes = if is_bad {
+            spoil(&mut rng, request)
+        } else {
+            request.into_bytes()
+        };
         bytes.push(b'\n');
         let cuts = cuts(&mut rng, &bytes);
         CutLine { bytes, cuts }
@@ -80,9 +91,24 @@ pub fn generate(seed: u64, method: &str, params: impl Fn(Value) -> Value) -> Vec
 /// Text that is hard on a framer: characters of every length, line separators and JSON's marks.
 fn words(rng: &mut Rng, count: usize) -> String {
     const WORDS: [&str; 14] = [
-        "a", "word ", "é", "世界", "😀", "\u{2028}", "\u{85}", "\n", "\r", "\"", "\\", "{", "}", "\"id\":1,",
+        "a",
+        "word ",
+        "é",
+        "世界",
+        "😀",
+        "\u{2028}",
+        "\u{85}",
+        "\n",
+        "\r",
+        "\"",
+        "\\",
+        "{",
+        "}",
+        "\"id\":1,",
     ];
-    (0..count).map(|_| WORDS[rng.usize(..WORDS.len())]).collect()
+    (0..count)
+        .map(|_| WORDS[rng.usize(..WORDS.len())])
+        .collect()
 }
 
 /// A request with its members in any order, and with spaces at times.
@@ -102,7 +128,16 @@ fn request(rng: &mut Rng, id: &str, method: &str, params: &Value) -> String {
 /// A line that no conforming client sends.
 fn spoil(rng: &mut Rng, request: String) -> Vec<u8> {
     const OTHERS: [&str; 12] = [
-        "", " \r", "oops", "null", "42", "\"text\"", "[]", "{}", "[1]", "Content-Length: 4000\r",
+        "",
+        " \r",
+        "oops",
+        "null",
+        "42",
+        "\"text\"",
+        "[]",
+        "{}",
+        "[1]",
+        "Content-Length: 4000\r",
         r#"{"jsonrpc":"2.0","id":"bad","result":{}}"#,
         r#"{"jsonrpc":"2.0","id":{},"method":7}"#,
     ];
@@ -117,18 +152,26 @@ fn spoil(rng: &mut Rng, request: String) -> Vec<u8> {
         5 => request.replacen("\"2.0\"", "\"1.0\"", 1).into(),
         6 => format!("[{request}]").into(),
         7 => "[".repeat(rng.usize(1..5000)).into(),
-        8 => (0..rng.usize(1..200)).map(|_| rng.u8(..)).filter(|byte| *byte != b'\n').collect(),
+        8 => (0..rng.usize(1..200))
+            .map(|_| rng.u8(..))
+            .filter(|byte| *byte != b'\n')
+            .collect(),
         _ => OTHERS[rng.usize(..OTHERS.len())].into(),
     }
 }
 
 /// Cuts anywhere, inside a character, and on either side of the LF.
 fn cuts(rng: &mut Rng, line: &[u8]) -> Vec<usize> {
-    let mut cuts = Vec::from_iter((0..rng.usize(..3)).map(|_| match rng.u8(..4) {
-        0 => line.len(),
-        1 => line.len() - 1,
-        2 => line.iter().rposition(|byte| byte & 0xc0 == 0x80).unwrap_or(0),
-        _ => rng.usize(..line.len()),
+    let mut cuts = Vec::from_iter((0..rng.usize(..3)).map(|_| {
+        match rng.u8(..4) {
+            0 => line.len(),
+            1 => line.len() - 1,
+            2 => line
+                .iter()
+                .rposition(|byte| byte & 0xc0 == 0x80)
+                .unwrap_or(0),
+            _ => rng.usize(..line.len()),
+        }
     }));
     cuts.sort_unstable();
     cuts.dedup();
@@ -138,7 +181,10 @@ fn cuts(rng: &mut Rng, line: &[u8]) -> Vec<usize> {
 /// Saves a stream as a recording of the client's side, with one record for each write.
 pub fn save(lines: &[CutLine], path: &Path) -> io::Result<PathBuf> {
     let (mut file, path) = recording::create(path)?;
-    let header = Header { linewire_recording: recording::VERSION, ..Header::default() };
+    let header = Header {
+        linewire_recording: recording::VERSION,
+        ..Header::default()
+    };
     writeln!(file, "{}", json!(header))?;
     for write in writes(lines) {
         let text = write.strip_suffix(b"\n");
@@ -155,14 +201,23 @@ pub fn load(path: &str) -> Result<Vec<CutLine>, Failure> {
         if text.trim().is_empty() || number == 1 && text.contains("linewire_recording") {
             continue;
         }
-        let record = serde_json::from_str::<Record>(text).ok().filter(|it| it.from == Some(Stream::Client));
-        let write = record.and_then(|mut record| record.take_bytes().ok()).ok_or_else(|| {
-            Failure::usage(format!("line {number} of {path} is not a record that --fuzz saved"))
-        })?;
+        let record = serde_json::from_str::<Record>(text)
+            .ok()
+            .filter(|it| it.from == Some(Stream::Client));
+        let write = record
+            .and_then(|mut record| record.take_bytes().ok())
+            .ok_or_else(|| {
+                Failure::usage(format!(
+                    "line {number} of {path} is not a record that --fuzz saved"
+                ))
+            })?;
         for piece in write.split_inclusive(|byte| *byte == b'\n') {
             match lines.last_mut().filter(|line| !line.bytes.ends_with(b"\n")) {
                 Some(line) => line.bytes.extend_from_slice(piece),
-                None => lines.push(CutLine { bytes: piece.to_vec(), cuts: Vec::new() }),
+                None => lines.push(CutLine {
+                    bytes: piece.to_vec(),
+                    cuts: Vec::new(),
+                }),
             }
         }
         if let Some(line) = lines.last_mut() {
@@ -171,7 +226,9 @@ pub fn load(path: &str) -> Result<Vec<CutLine>, Failure> {
     }
     match lines.last() {
         Some(last) if last.bytes.ends_with(b"\n") => Ok(lines),
-        _ => Err(Failure::usage(format!("{path} does not end with a whole line to send"))),
+        _ => Err(Failure::usage(format!(
+            "{path} does not end with a whole line to send"
+        ))),
     }
 }
 

@@ -188,9 +188,13 @@ fn batch(server: &mut TestedServer<'_>) -> Checked {
     if server.revision == Revision::V2025_03_26 {
         let served = any_response(server).and_then(|reply| {
             let found = format!("the batch got {}", reply.describe());
-            require(reply.answers(&id) && reply.code() == server.probe.code, found)
+            require(
+                reply.answers(&id) && reply.code() == server.probe.code,
+                found,
+            )
         });
-        return served.map_err(|stop| stop.with_fix("Serve batches, or do not agree to 2025-03-26."));
+        return served
+            .map_err(|stop| stop.with_fix("Serve batches, or do not agree to 2025-03-26."));
     }
     let refused = any_response(server).and_then(|reply| match reply.answers(&id) {
         true => Ok(()),

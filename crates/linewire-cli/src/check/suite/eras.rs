@@ -114,7 +114,10 @@ pub fn shake_hands(server: &mut TestedServer<'_>) -> Checked<[Option<String>; 2]
         Era::Modern => {
             let offered = server.revision.name();
             let mut supported = entries(reply.body(), "supportedVersions").filter_map(string);
-            require(supported.any(|it| it == offered), format!("`supportedVersions` lacks {offered}"))?;
+            require(
+                supported.any(|it| it == offered),
+                format!("`supportedVersions` lacks {offered}"),
+            )?;
             // Some servers leave their start-up phase only with a request of another kind.
             server.call("tools/list", Value::Null)?;
             nested(reply.body(), &["_meta", meta::SERVER_INFO])
@@ -126,11 +129,15 @@ pub fn shake_hands(server: &mut TestedServer<'_>) -> Checked<[Option<String>; 2]
 fn legacy_revision(reply: &Received) -> Checked<Revision> {
     let version = member(reply.body(), "protocolVersion");
     let known = version.and_then(|it| Revision::from_name(&string(it)?));
-    known.filter(|revision| !revision.is_modern()).ok_or_else(|| {
-        let version = term::excerpt(version.map_or("missing", |it| it.text()), 40);
-        Stop::breach(format!("`protocolVersion` is {version}, which is not a legacy revision"))
+    known
+        .filter(|revision| !revision.is_modern())
+        .ok_or_else(|| {
+            let version = term::excerpt(version.map_or("missing", |it| it.text()), 40);
+            Stop::breach(format!(
+                "`protocolVersion` is {version}, which is not a legacy revision"
+            ))
             .with_fix("Answer `initialize` with a revision from 2024-11-05 to 2025-11-25.")
-    })
+        })
 }
 
 fn introduction(server: &mut TestedServer<'_>) -> Checked {
@@ -152,9 +159,16 @@ fn version_fallback(server: &mut TestedServer<'_>) -> Checked {
 
 fn ping(server: &mut TestedServer<'_>) -> Checked {
     let reply = result(server.call_judged("ping", Value::Null, server.args.timeout)?)?;
-    let mut names = reply.body().members().map_while(Result::ok).map(|(name, _)| name);
+    let mut names = reply
+        .body()
+        .members()
+        .map_while(Result::ok)
+        .map(|(name, _)| name);
     match names.find(|name| *name != "_meta") {
-        Some(name) => Err(Stop::breach(format!("the result has a member `{}`", term::excerpt(name.to_string(), 40)))),
+        Some(name) => Err(Stop::breach(format!(
+            "the result has a member `{}`",
+            term::excerpt(name.to_string(), 40)
+        ))),
         None => Ok(()),
     }
 }
@@ -196,14 +210,27 @@ fn no_discover(server: &mut TestedServer<'_>) -> Checked {
 }
 
 fn unknown_version(server: &mut TestedServer<'_>) -> Checked {
-    let reply = list_with(server, json!({meta::VERSION: NO_SUCH_VERSION, meta::CAPABILITIES: {}}))?;
+    let reply = list_with(
+        server,
+        json!({meta::VERSION: NO_SUCH_VERSION, meta::CAPABILITIES: {}}),
+    )?;
     is_error(&reply, -32022)?;
-    let [supported, requested] = ["supported", "requested"].map(|key| nested(reply.body(), &["data", key]));
-    require(supported.is_some_and(|it| it.is_array()), "`data.supported` is not a list")?;
+    let [supported, requested] =
+        ["supported", "requested"].map(|key| nested(reply.body(), &["data", key]));
+    require(
+        supported.is_some_and(|it| it.is_array()),
+        "`data.supported` is not a list",
+    )?;
     let is_echoed = requested.and_then(string).as_deref() == Some(NO_SUCH_VERSION);
-    require(is_echoed, "`data.requested` is not the revision that was sent")
+    require(
+        is_echoed,
+        "`data.requested` is not the revision that was sent",
+    )
 }
 
 fn missing_meta(server: &mut TestedServer<'_>) -> Checked {
-    is_error(&list_with(server, json!({meta::VERSION: server.revision.name()}))?, -32602)
+    is_error(
+        &list_with(server, json!({meta::VERSION: server.revision.name()}))?,
+        -32602,
+    )
 }

@@ -25,7 +25,10 @@ pub fn is_error(reply: &Received, code: i64) -> Checked {
 
 /// The reply must be a result.
 pub fn result(reply: Received) -> Checked<Received> {
-    require(!reply.is_error, format!("{}, not a result", reply.describe()))?;
+    require(
+        !reply.is_error,
+        format!("{}, not a result", reply.describe()),
+    )?;
     Ok(reply)
 }
 
@@ -46,7 +49,11 @@ pub fn answer_to(server: &mut TestedServer<'_>, id: &str) -> Checked<Received> {
     server.settle()?;
     let answer = server.take(server.args.late_timeout(), |received| received.answers(id));
     let id = term::escape(id);
-    answer.ok_or_else(|| Stop::breach(format!("no reply with id {id}, though a later request got one")))
+    answer.ok_or_else(|| {
+        Stop::breach(format!(
+            "no reply with id {id}, though a later request got one"
+        ))
+    })
 }
 
 /// A probe with this id, in a form that servers often ignore, must be served as usual.
@@ -58,7 +65,10 @@ pub fn is_tolerated(server: &mut TestedServer<'_>, id: &str) -> Checked {
 /// What was sent must never get a response.
 pub fn is_ignored(server: &mut TestedServer<'_>) -> Checked {
     match server.ever(|received| received.is_stray)? {
-        Some(reply) => Err(Stop::breach(format!("it was answered with {}", reply.describe()))),
+        Some(reply) => Err(Stop::breach(format!(
+            "it was answered with {}",
+            reply.describe()
+        ))),
         None => Ok(()),
     }
 }
@@ -70,7 +80,11 @@ pub fn declares(server: &TestedServer<'_>, capability: &str) -> Checked {
 }
 
 /// Calls a method of a declared capability, which the server must therefore know.
-pub fn call_declared(server: &mut TestedServer<'_>, method: &str, params: Value) -> Checked<Received> {
+pub fn call_declared(
+    server: &mut TestedServer<'_>,
+    method: &str,
+    params: Value,
+) -> Checked<Received> {
     let reply = server.call_judged(method, params, server.args.long_timeout())?;
     let found = format!("{method} got error -32601, though its capability is declared");
     require(reply.code() != Some(-32601), found)
@@ -79,11 +93,17 @@ pub fn call_declared(server: &mut TestedServer<'_>, method: &str, params: Value)
 }
 
 /// Judges all pages of a list, and shows `each` the entries, which are in the member `key`.
-pub fn list(server: &mut TestedServer<'_>, method: &str, key: &str, mut each: impl FnMut(Raw<'_>)) -> Checked {
+pub fn list(
+    server: &mut TestedServer<'_>,
+    method: &str,
+    key: &str,
+    mut each: impl FnMut(Raw<'_>),
+) -> Checked {
     let (mut pages, mut next) = (Pages::default(), Some(Value::Null));
     while let Some(params) = next {
-        let page = result(call_declared(server, method, params)?)
-            .map_err(|stop| stop.with_fix("Serve the first page, and each `nextCursor` that you send."))?;
+        let page = result(call_declared(server, method, params)?).map_err(|stop| {
+            stop.with_fix("Serve the first page, and each `nextCursor` that you send.")
+        })?;
         entries(page.body(), key).for_each(&mut each);
         next = pages.after(page.body()).map_err(|why| {
             // Only the modern revision says that an empty cursor is one to follow.
@@ -97,7 +117,12 @@ pub fn list(server: &mut TestedServer<'_>, method: &str, key: &str, mut each: im
 }
 
 /// Reads a list for a check that needs its entries. The list's own check reports its faults.
-pub fn list_quietly(server: &mut TestedServer<'_>, method: &str, key: &str, each: impl FnMut(Raw<'_>)) -> Checked {
+pub fn list_quietly(
+    server: &mut TestedServer<'_>,
+    method: &str,
+    key: &str,
+    each: impl FnMut(Raw<'_>),
+) -> Checked {
     let listed = list(server, method, key, each);
     server.findings.clear();
     listed.or_else(|stop| match server.settle() {

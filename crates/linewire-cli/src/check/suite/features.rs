@@ -88,7 +88,11 @@ pub const CHECKS: &[Check] = &[
 ];
 
 /// What `pick` makes of the first entries of the list of a declared capability.
-fn sample<T>(server: &mut TestedServer<'_>, kind: &str, pick: impl Fn(Raw<'_>) -> Option<T>) -> Checked<Vec<T>> {
+fn sample<T>(
+    server: &mut TestedServer<'_>,
+    kind: &str,
+    pick: impl Fn(Raw<'_>) -> Option<T>,
+) -> Checked<Vec<T>> {
     declares(server, kind)?;
     let mut picked = Vec::new();
     list_quietly(server, &format!("{kind}/list"), kind, |entry| {
@@ -139,11 +143,16 @@ fn template_list(server: &mut TestedServer<'_>) -> Checked {
 
 fn resource_result(server: &mut TestedServer<'_>) -> Checked {
     let mut outcome = Ok(());
-    for uri in sample(server, "resources", |resource| string_member(resource, "uri"))? {
+    for uri in sample(server, "resources", |resource| {
+        string_member(resource, "uri")
+    })? {
         let reply = call_declared(server, "resources/read", json!({"uri": uri}))?;
         if reply.is_error {
             let uri = crate::term::excerpt(uri, 100);
-            outcome = outcome.and(Err(Stop::fragile(format!("the listed {uri} got {}", reply.describe()))));
+            outcome = outcome.and(Err(Stop::fragile(format!(
+                "the listed {uri} got {}",
+                reply.describe()
+            ))));
         }
     }
     outcome
@@ -151,13 +160,22 @@ fn resource_result(server: &mut TestedServer<'_>) -> Checked {
 
 fn completion(server: &mut TestedServer<'_>) -> Checked {
     declares(server, "completions")?;
-    let params = |reference, name| json!({"ref": reference, "argument": {"name": name, "value": ""}});
+    let params =
+        |reference, name| json!({"ref": reference, "argument": {"name": name, "value": ""}});
     let of_prompts = sample(server, "prompts", |prompt| {
         let reference = json!({"type": "ref/prompt", "name": string_member(prompt, "name")?});
-        Some(params(reference, string_member(entries(prompt, "arguments").next()?, "name")?))
+        Some(params(
+            reference,
+            string_member(entries(prompt, "arguments").next()?, "name")?,
+        ))
     });
     // With no prompt to complete, the server must still know the method.
-    let unknown = || params(json!({"type": "ref/prompt", "name": "linewire-no-such-prompt"}), "a".into());
+    let unknown = || {
+        params(
+            json!({"type": "ref/prompt", "name": "linewire-no-such-prompt"}),
+            "a".into(),
+        )
+    };
     for params in of_prompts.unwrap_or_else(|_| vec![unknown()]) {
         call_declared(server, "completion/complete", params)?;
     }
@@ -166,18 +184,31 @@ fn completion(server: &mut TestedServer<'_>) -> Checked {
 
 fn log_level(server: &mut TestedServer<'_>) -> Checked {
     declares(server, "logging")?;
-    result(call_declared(server, "logging/setLevel", json!({"level": "info"}))?).map(drop)
+    result(call_declared(
+        server,
+        "logging/setLevel",
+        json!({"level": "info"}),
+    )?)
+    .map(drop)
 }
 
 fn has_flag(server: &TestedServer<'_>, capability: &str, flag: &str) -> bool {
-    is_true(server.capability(capability).and_then(|it| member(it, flag)))
+    is_true(
+        server
+            .capability(capability)
+            .and_then(|it| member(it, flag)),
+    )
 }
 
 fn subscribe(server: &mut TestedServer<'_>) -> Checked {
     if !has_flag(server, "resources", "subscribe") {
-        return Err(Stop::skip("the server does not declare `resources.subscribe`"));
+        return Err(Stop::skip(
+            "the server does not declare `resources.subscribe`",
+        ));
     }
-    let uris = sample(server, "resources", |resource| string_member(resource, "uri"))?;
+    let uris = sample(server, "resources", |resource| {
+        string_member(resource, "uri")
+    })?;
     server.watch.has_subscribed_to_resource = true;
     // A server may refuse to watch one resource, but must know both methods.
     call_declared(server, "resources/subscribe", json!({"uri": uris[0]}))?;
@@ -191,16 +222,21 @@ fn listen(server: &mut TestedServer<'_>) -> Checked {
     let params = json!({"notifications": {"toolsListChanged": true}});
     server.send(server.request(&id, "subscriptions/listen", params));
     let first = server.take(server.args.timeout, |received: &Received| {
-        received.answers(&id) || received.is_notification("notifications/subscriptions/acknowledged")
+        received.answers(&id)
+            || received.is_notification("notifications/subscriptions/acknowledged")
     });
     let first = first.ok_or_else(|| Stop::breach("the subscription was not acknowledged"))?;
 
     let mut kinds = ["tools", "prompts", "resources"].into_iter();
-    let announces = kinds.any(|kind| has_flag(server, kind, "listChanged") || has_flag(server, kind, "subscribe"));
+    let announces = kinds
+        .any(|kind| has_flag(server, kind, "listChanged") || has_flag(server, kind, "subscribe"));
     if first.is_error && !announces {
         return Err(Stop::skip("the server declares no change notifications"));
     }
-    let found = format!("the subscription got {}, and no acknowledgement", first.describe());
+    let found = format!(
+        "the subscription got {}, and no acknowledgement",
+        first.describe()
+    );
     require(!first.answers(&id), found)?;
     server.cancel(&id);
     require(
@@ -210,9 +246,13 @@ fn listen(server: &mut TestedServer<'_>) -> Checked {
     let filter = member(first.body(), "notifications");
     let extra = filter.is_some_and(|filter| {
         let mut lists = ["promptsListChanged", "resourcesListChanged"].into_iter();
-        lists.any(|kind| is_true(member(filter, kind))) || entries(filter, "resourceSubscriptions").next().is_some()
+        lists.any(|kind| is_true(member(filter, kind)))
+            || entries(filter, "resourceSubscriptions").next().is_some()
     });
-    require(!extra, "the acknowledgement has notifications that were not asked for")
-        .map_err(|stop| stop.with_fix("Acknowledge only a subset of the request's `notifications`."))?;
+    require(
+        !extra,
+        "the acknowledgement has notifications that were not asked for",
+    )
+    .map_err(|stop| stop.with_fix("Acknowledge only a subset of the request's `notifications`."))?;
     server.settle()
 }

@@ -124,7 +124,8 @@ fn pipeline(server: &mut TestedServer<'_>) -> Checked {
     server.is_reading = true;
     // An error would do: a server may limit the rate. It may also answer in any order.
     let time = server.args.long_timeout();
-    ids.iter().try_for_each(|id| server.reply_within(id, time).map(drop))
+    ids.iter()
+        .try_for_each(|id| server.reply_within(id, time).map(drop))
 }
 
 fn crlf(server: &mut TestedServer<'_>) -> Checked {

@@ -113,7 +113,9 @@ fn large_id(server: &mut TestedServer<'_>) -> Checked {
     server.settle()?;
     // RFC 8259, section 6, lets a parser refuse such a number. But a response must have its
     // request's id: see basic/index in the specification.
-    match server.take(server.args.late_timeout(), |it| it.answers(id) || it.is_stray) {
+    match server.take(server.args.late_timeout(), |it| {
+        it.answers(id) || it.is_stray
+    }) {
         Some(reply) if reply.answers(id) => is_usual(server, &reply).map_err(Stop::at_most_fragile),
         Some(reply) => Err(match &reply.id {
             Some(other) => Stop::breach(format!("the reply has the id {other}, not {id}")),

@@ -110,8 +110,11 @@ fn tool_list(server: &mut TestedServer<'_>) -> Checked {
     // server/tools in the specification demands that a server with tools declare them.
     let reply = server.call("tools/list", Value::Null).ok();
     let has_tools = reply.is_some_and(|reply| entries(reply.body(), "tools").next().is_some());
-    require(!has_tools, "the server lists tools, but does not declare `tools`")
-        .map_err(|stop| stop.with_fix("Add `tools` to the server's `capabilities`."))?;
+    require(
+        !has_tools,
+        "the server lists tools, but does not declare `tools`",
+    )
+    .map_err(|stop| stop.with_fix("Add `tools` to the server's `capabilities`."))?;
     declares(server, "tools")
 }
 
@@ -146,7 +149,10 @@ fn is_progress(received: &Received) -> bool {
 /// Whether this is progress that does not belong to a call other than the one with this id.
 fn is_progress_of(received: &Received, id: &str) -> bool {
     let token = || string_member(received.body(), meta::PROGRESS_TOKEN).unwrap_or_default();
-    is_progress(received) && token().strip_prefix(TOKEN).is_none_or(|rest| rest.strip_prefix('-') == Some(id))
+    is_progress(received)
+        && token()
+            .strip_prefix(TOKEN)
+            .is_none_or(|rest| rest.strip_prefix('-') == Some(id))
 }
 
 /// Ends the run if the tool refused the user's arguments, since nothing of it was then tested.
@@ -154,14 +160,22 @@ fn is_accepted(server: &TestedServer<'_>, reply: &Received) -> Checked {
     let why = match reply.is_error {
         true => member(reply.body(), "message"),
         false if !is_true(member(reply.body(), "isError")) => return Ok(()),
-        false => entries(reply.body(), "content").next().and_then(|it| member(it, "text")),
+        false => entries(reply.body(), "content")
+            .next()
+            .and_then(|it| member(it, "text")),
     };
-    if server.findings.iter().any(|finding| finding.verdict == Verdict::Breach) {
+    if server
+        .findings
+        .iter()
+        .any(|finding| finding.verdict == Verdict::Breach)
+    {
         return Ok(());
     }
     let why = term::excerpt(why.unwrap_or(reply.body()).text(), 400);
     let failure = Failure::usage(format!("the tool refused the call: {why}"));
-    Err(Stop::Abort(failure.note("give --arguments for which it succeeds")))
+    Err(Stop::Abort(
+        failure.note("give --arguments for which it succeeds"),
+    ))
 }
 
 fn asks_for_input(reply: &Received) -> bool {
@@ -189,7 +203,12 @@ fn tool_result(server: &mut TestedServer<'_>) -> Checked {
         }
         if let Some(requests) = member(reply.body(), "inputRequests") {
             let requests = requests.members().map_while(Result::ok).take(100);
-            let answers = requests.map(|(key, request)| (key.to_string(), harmless_answer(string_member(request, "method"))));
+            let answers = requests.map(|(key, request)| {
+                (
+                    key.to_string(),
+                    harmless_answer(string_member(request, "method")),
+                )
+            });
             params["inputResponses"] = Map::from_iter(answers).into();
         }
         // After a declined question the tool may fail or ask again, but it must do so validly.
@@ -221,8 +240,11 @@ fn input_required(server: &mut TestedServer<'_>) -> Checked {
         return Err(Stop::skip("the tool asks for no input"));
     }
     let required = nested(reply.body(), &["data", "requiredCapabilities"]);
-    require(required.is_some_and(|it| it.is_object()), "error -32021 lacks `data.requiredCapabilities`")
-        .map_err(|stop| stop.with_fix("Name the missing capabilities in `data.requiredCapabilities`."))
+    require(
+        required.is_some_and(|it| it.is_object()),
+        "error -32021 lacks `data.requiredCapabilities`",
+    )
+    .map_err(|stop| stop.with_fix("Name the missing capabilities in `data.requiredCapabilities`."))
 }
 
 /// See basic/patterns/progress in the specification.
@@ -232,7 +254,8 @@ fn progress(server: &mut TestedServer<'_>) -> Checked {
     let (token, mut last) = (format!("{TOKEN}-{id}"), None);
     let reply = loop {
         let left = server.args.long_timeout().checked_sub(began.elapsed());
-        let next = left.and_then(|left| server.take(left, |it| is_progress_of(it, &id) || it.answers(&id)));
+        let next = left
+            .and_then(|left| server.take(left, |it| is_progress_of(it, &id) || it.answers(&id)));
         let next = next.ok_or_else(|| Stop::breach("the call got no reply"))?;
         if next.answers(&id) {
             break next;
@@ -247,7 +270,8 @@ fn progress(server: &mut TestedServer<'_>) -> Checked {
     is_accepted(server, &reply)?;
     let late = server.ever(|it| is_progress_of(it, &id))?;
     require(late.is_none(), "progress came after the reply")?;
-    last.map(drop).ok_or_else(|| Stop::skip("the tool sends no progress"))
+    last.map(drop)
+        .ok_or_else(|| Stop::skip("the tool sends no progress"))
 }
 
 /// Starts a call, if the tool is slow enough to get a word in. Returns its id, and the tool's time.
@@ -258,7 +282,10 @@ fn start_slow(server: &mut TestedServer<'_>) -> Checked<(String, Duration)> {
         is_accepted(server, &reply)?;
         server.tool_time = Some(began.elapsed());
     }
-    let time = server.tool_time.filter(|time| *time >= SLOW).ok_or_else(too_quick)?;
+    let time = server
+        .tool_time
+        .filter(|time| *time >= SLOW)
+        .ok_or_else(too_quick)?;
     let id = start(server);
     // The call gets a moment to start, since a message that overtakes it proves nothing.
     server.pause(SLOW / 8);
@@ -292,24 +319,35 @@ fn cancel(server: &mut TestedServer<'_>) -> Checked {
     // The probe's reply shows that the server has read the cancellation.
     let (after, probe) = server.probe();
     server.send(probe);
-    let first = server.take(server.args.long_timeout(), |it| it.answers(&id) || it.answers(&after));
-    let late = match first.ok_or_else(|| Stop::breach("a request after the cancellation got no reply"))? {
-        reply if reply.answers(&id) && reply.is_error => Some(reply),
-        reply if reply.answers(&id) => {
-            return Err(Stop::skip("the call ended before the server read its cancellation"));
-        }
-        _ => {
-            // Progress that another thread was already writing is not held against the server.
-            server.pause(SLOW / 4);
-            server.discard(is_progress);
-            let is_late = |it: &Received| it.answers(&id) || is_progress_of(it, &id);
-            server.take(time, is_late).map_or_else(|| server.ever(is_late), |late| Ok(Some(late)))?
-        }
-    };
+    let first = server.take(server.args.long_timeout(), |it| {
+        it.answers(&id) || it.answers(&after)
+    });
+    let late =
+        match first.ok_or_else(|| Stop::breach("a request after the cancellation got no reply"))? {
+            reply if reply.answers(&id) && reply.is_error => Some(reply),
+            reply if reply.answers(&id) => {
+                return Err(Stop::skip(
+                    "the call ended before the server read its cancellation",
+                ));
+            }
+            _ => {
+                // Progress that another thread was already writing is not held against the server.
+                server.pause(SLOW / 4);
+                server.discard(is_progress);
+                let is_late = |it: &Received| it.answers(&id) || is_progress_of(it, &id);
+                server
+                    .take(time, is_late)
+                    .map_or_else(|| server.ever(is_late), |late| Ok(Some(late)))?
+            }
+        };
     let Some(late) = late else {
         return Ok(());
     };
-    let what = if is_progress(&late) { "progress".to_owned() } else { late.describe() };
+    let what = if is_progress(&late) {
+        "progress".to_owned()
+    } else {
+        late.describe()
+    };
     let found = format!("the cancelled call got {what}");
     Err(match server.era {
         Era::Legacy => Stop::fragile(found),

@@ -61,7 +61,9 @@ pub fn serve(fault: &str) {
             take_line(&mut server, &line);
         }
     }
-    unflushed.iter().for_each(|line| take_line(&mut server, line));
+    unflushed
+        .iter()
+        .for_each(|line| take_line(&mut server, line));
     if let Some(path) = lock {
         thread::sleep(Duration::from_millis(100));
         std::fs::remove_dir(path).unwrap();

@@ -41,10 +41,16 @@ impl Methods {
                 notify("notifications/prompts/list_changed", json!({}));
             }
             "notifications/initialized" if has("unsubscribed-update") => {
-                notify("notifications/resources/updated", json!({"uri": "test://a"}));
+                notify(
+                    "notifications/resources/updated",
+                    json!({"uri": "test://a"}),
+                );
             }
             "notifications/initialized" if has("bad-log-level") => {
-                notify("notifications/message", json!({"level": "trace", "data": 1}));
+                notify(
+                    "notifications/message",
+                    json!({"level": "trace", "data": 1}),
+                );
             }
             "notifications/initialized" if has("flood") => flood(),
             "notifications/initialized" => {}
@@ -75,7 +81,10 @@ impl Methods {
                 return;
             } else if version != MODERN && !has("unknown-version") {
                 let data = json!({"supported": [MODERN], "requested": version});
-                return respond(id, Err(json!({"code": -32022, "message": "no", "data": data})));
+                return respond(
+                    id,
+                    Err(json!({"code": -32022, "message": "no", "data": data})),
+                );
             } else if params["_meta"][CAPABILITIES].is_null() && !has("missing-meta")
                 || has("no-discover") && !self.is_discovered
             {
@@ -90,7 +99,14 @@ impl Methods {
         let Some(mut result) = result(method, params, version.is_some()) else {
             return match method {
                 "subscriptions/listen" => self.listen(id, params),
-                _ => respond(id, error(if has("unknown-method") { -32603 } else { -32601 })),
+                _ => respond(
+                    id,
+                    error(if has("unknown-method") {
+                        -32603
+                    } else {
+                        -32601
+                    }),
+                ),
             };
         };
         let outcome = match method {
@@ -107,7 +123,9 @@ impl Methods {
             "tools/call" if has("dies-on-a-tool-call") => exit(1),
             "tools/call" if params["name"] == "ask" => ask(params, result),
             "tools/call" if params["name"] != "sleep" && !has("unknown-tool") => error(-32602),
-            "tools/call" if params["arguments"]["ms"].is_u64() => return self.sleep(id, params, result),
+            "tools/call" if params["arguments"]["ms"].is_u64() => {
+                return self.sleep(id, params, result);
+            }
             "tools/call" => Ok(json!({"resultType": "complete", "content": [], "isError": true})),
             _ => Ok(result),
         };
@@ -120,8 +138,15 @@ impl Methods {
         let meta = json!({"io.modelcontextprotocol/subscriptionId": id});
         let acknowledgement = json!({"_meta": meta, "notifications": params["notifications"]});
         notify("notifications/subscriptions/acknowledged", acknowledgement);
-        let kind = if has("unfiltered-change") { "prompts" } else { "tools" };
-        notify(&format!("notifications/{kind}/list_changed"), json!({"_meta": meta}));
+        let kind = if has("unfiltered-change") {
+            "prompts"
+        } else {
+            "tools"
+        };
+        notify(
+            &format!("notifications/{kind}/list_changed"),
+            json!({"_meta": meta}),
+        );
     }
 
     fn sleep(&mut self, id: &str, params: &Value, result: Value) {
@@ -136,7 +161,10 @@ impl Methods {
                 if is_cancelled && !has("progress-after-cancel") {
                     return;
                 } else if !token.is_null() {
-                    notify("notifications/progress", json!({"progressToken": token, "progress": done}));
+                    notify(
+                        "notifications/progress",
+                        json!({"progressToken": token, "progress": done}),
+                    );
                 }
             }
             if !is_cancelled {
@@ -151,7 +179,8 @@ impl Methods {
 
 /// A tool that asks one question. Only the second round shows a fault in its result.
 fn ask(params: &Value, result: Value) -> Result<Value, Value> {
-    if params["requestState"] == "asked" && params["inputResponses"]["sure"]["action"] == "decline" {
+    if params["requestState"] == "asked" && params["inputResponses"]["sure"]["action"] == "decline"
+    {
         return Ok(result);
     }
     if params["_meta"][CAPABILITIES]["elicitation"].is_null() && !has("input-required") {
@@ -162,7 +191,9 @@ fn ask(params: &Value, result: Value) -> Result<Value, Value> {
     let requests = json!({"sure": {"method": "elicitation/create", "params": form}});
     Ok(match has("empty-question") {
         true => json!({"resultType": "input_required"}),
-        false => json!({"resultType": "input_required", "requestState": "asked", "inputRequests": requests}),
+        false => {
+            json!({"resultType": "input_required", "requestState": "asked", "inputRequests": requests})
+        }
     })
 }
 
@@ -170,7 +201,11 @@ fn ask(params: &Value, result: Value) -> Result<Value, Value> {
 fn flood() {
     let text = "x".repeat(512 << 10);
     for _ in 0..300 {
-        print(&format!(r#"{{"jsonrpc":"2.0","id":"{text}","method":"ping"}}"#));
-        print(&format!(r#"{{"jsonrpc":"2.0","method":"notifications/message","params":{{"level":"info","data":"{text}"}}}}"#));
+        print(&format!(
+            r#"{{"jsonrpc":"2.0","id":"{text}","method":"ping"}}"#
+        ));
+        print(&format!(
+            r#"{{"jsonrpc":"2.0","method":"notifications/message","params":{{"level":"info","data":"{text}"}}}}"#
+        ));
     }
 }

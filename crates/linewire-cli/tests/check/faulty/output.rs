@@ -32,7 +32,11 @@ pub fn respond(id: &str, outcome: Result<Value, Value>) {
         _ => id,
     };
     let (key, value) = outcome.map_or_else(|error| ("error", error), |value| ("result", value));
-    let extra = if has("null-error") && key == "result" && id == "104" { r#","error":null"# } else { "" };
+    let extra = if has("null-error") && key == "result" && id == "104" {
+        r#","error":null"#
+    } else {
+        ""
+    };
     let line = format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}{extra}}}"#);
     print(&line);
     if has("one-reply") {

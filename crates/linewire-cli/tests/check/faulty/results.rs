@@ -8,7 +8,8 @@ pub const MODERN: &str = "2026-07-28";
 
 /// The result of a method, for a server without a fault.
 pub fn sound_result(method: &str, params: &Value, is_modern: bool) -> Option<Value> {
-    let annotations = json!({"audience": ["user"], "priority": 0.5, "lastModified": "2025-01-12T15:00:58+02:00"});
+    let annotations =
+        json!({"audience": ["user"], "priority": 0.5, "lastModified": "2025-01-12T15:00:58+02:00"});
     let icons = json!([{"src": "data:image/png;base64,AAAA", "sizes": ["48x48"], "theme": "dark"}]);
     let info = json!({"name": "faulty", "version": "1", "title": "Faulty", "icons": icons});
     let capabilities = json!({"tools": {"listChanged": true}, "prompts": {}, "logging": {},
@@ -16,7 +17,9 @@ pub fn sound_result(method: &str, params: &Value, is_modern: bool) -> Option<Val
     let resource = json!({"uri": "test://a", "name": "a", "size": 1, "annotations": annotations});
     let text = json!({"type": "text", "text": "done", "annotations": annotations, "_meta": {}});
     let mut result = match method {
-        "initialize" => json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "serverInfo": info}),
+        "initialize" => {
+            json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "serverInfo": info})
+        }
         "server/discover" => json!({"supportedVersions": [MODERN], "capabilities": capabilities,
             "instructions": "None.", "_meta": {"io.modelcontextprotocol/serverInfo": info}}),
         "tools/list" if params["cursor"].is_null() => json!({"nextCursor": "2", "tools": [{
@@ -32,12 +35,22 @@ pub fn sound_result(method: &str, params: &Value, is_modern: bool) -> Option<Val
             {"type": "resource_link", "uri": "test://a", "name": "a"},
             {"type": "audio", "data": "", "mimeType": "audio/wav"},
         ]}),
-        "prompts/list" => json!({"prompts": [{"name": "greet", "arguments": [{"name": "who", "required": true}]}]}),
-        "prompts/get" => json!({"description": "Hello", "messages": [{"role": "user", "content": text}]}),
+        "prompts/list" => {
+            json!({"prompts": [{"name": "greet", "arguments": [{"name": "who", "required": true}]}]})
+        }
+        "prompts/get" => {
+            json!({"description": "Hello", "messages": [{"role": "user", "content": text}]})
+        }
         "resources/list" => json!({"resources": [resource]}),
-        "resources/templates/list" => json!({"resourceTemplates": [{"uriTemplate": "test://{x}", "name": "x"}]}),
-        "resources/read" => json!({"contents": [{"uri": "test://a", "mimeType": "text/plain", "text": "a"}]}),
-        "completion/complete" => json!({"completion": {"values": ["Ada"], "total": 1, "hasMore": false}}),
+        "resources/templates/list" => {
+            json!({"resourceTemplates": [{"uriTemplate": "test://{x}", "name": "x"}]})
+        }
+        "resources/read" => {
+            json!({"contents": [{"uri": "test://a", "mimeType": "text/plain", "text": "a"}]})
+        }
+        "completion/complete" => {
+            json!({"completion": {"values": ["Ada"], "total": 1, "hasMore": false}})
+        }
         "ping" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe" => json!({}),
         _ => return None,
     };
@@ -67,7 +80,8 @@ pub fn result(method: &str, params: &Value, is_modern: bool) -> Option<Value> {
     }
     if has("deep-schema") && method == "tools/list" {
         let wrap = |inner| json!({"type": "object", "properties": {"a": inner}});
-        result["tools"][0]["inputSchema"] = (0..150).fold(json!({"type": "string"}), |inner, _| wrap(inner));
+        result["tools"][0]["inputSchema"] =
+            (0..150).fold(json!({"type": "string"}), |inner, _| wrap(inner));
     }
     Some(result)
 }

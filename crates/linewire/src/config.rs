@@ -25,6 +25,8 @@ pub struct Config {
     pub(crate) strict: bool,
     pub(crate) lossy_strings: bool,
     pub(crate) recover_glued_replies: bool,
+    /// Unless the user has chosen, a connection on the process's own stdio turns it on.
+    pub(crate) release_memory: Option<bool>,
     pub(crate) ring_size: usize,
     pub(crate) line_limit: usize,
     pub(crate) batch_limit: usize,
@@ -47,6 +49,7 @@ impl Config {
             strict: false,
             lossy_strings: false,
             recover_glued_replies: false,
+            release_memory: None,
             ring_size: 64 * KIB,
             line_limit: 64 * MIB,
             batch_limit: 1024,
@@ -90,6 +93,16 @@ impl Config {
     pub fn recover_glued_replies(self, recover_glued_replies: bool) -> Self {
         Self {
             recover_glued_replies,
+            ..self
+        }
+    }
+
+    /// Whether the allocator is asked to return free memory to the system once large lines have
+    /// stopped. With glibc that is `malloc_trim`, which walks the heap of the whole process.
+    /// Default: only under [`serve_stdio`](crate::serve_stdio), where the server is the process.
+    pub fn release_memory(self, release_memory: bool) -> Self {
+        Self {
+            release_memory: Some(release_memory),
             ..self
         }
     }

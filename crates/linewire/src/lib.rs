@@ -69,6 +69,7 @@ pub use self::child::*;
 pub use self::config::Config;
 pub use self::connection::Connection;
 pub use self::connection::request::{Notification, Request};
+pub use self::connection::sender::Sender;
 pub use self::decode::*;
 pub use self::diagnostic::{Diagnostic, Problem};
 pub use self::dialect::Dialect;

@@ -98,6 +98,7 @@ impl Connection {
 
     pub(super) fn drop_output(&mut self) {
         self.session.output = Output::default();
+        self.session.latest.clear();
         self.unflushed = false;
     }
 

@@ -8,6 +8,7 @@ pub(crate) mod output;
 mod pending;
 mod phase;
 pub(crate) mod request;
+pub(crate) mod sender;
 mod served;
 mod serving;
 mod session;
@@ -26,7 +27,7 @@ use crate::decode::Scratch;
 use crate::handle::OnLoop;
 use crate::handler::shield;
 use crate::reader::{Item, LineReader};
-use crate::{Config, Error, Event, Handler, Peer};
+use crate::{Config, Error, Event, Handler, Peer, Sender};
 
 /// `process` stops once it has added this much output, so that replies start to leave.
 const WRITE_BATCH: usize = 64 * 1024;
@@ -128,6 +129,19 @@ impl Connection {
         &self.session.peer
     }
 
+    /// Sends notifications from this thread, with no allocation and no lock.
+    pub fn sender(&mut self) -> Sender<'_> {
+        self.changed = true;
+        Sender::new(&mut self.session)
+    }
+
+    /// The bytes that wait to be written, with those that handles have sent since the last
+    /// [`process`](Self::process).
+    #[inline]
+    pub fn unsent_bytes(&self) -> usize {
+        self.session.output.len() + self.session.peer.mailbox.mail_bytes()
+    }
+
     /// Sets what is woken when a handle has left work for [`process`](Self::process).
     pub fn set_waker(&mut self, waker: Waker) {
         self.session.peer.mailbox.set_waker(waker);
@@ -191,6 +205,7 @@ impl Connection {
         let mut written = 0;
         if !self.session.output.is_empty() {
             written = self.session.output.write_to(writer)?;
+            self.session.count_written(written);
             self.unflushed = true;
             self.changed |= self.stall_deadline.take().is_some();
         }

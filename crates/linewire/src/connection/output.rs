@@ -245,20 +245,26 @@ pub(crate) fn slice_within(line: Option<&Bytes>, part: &[u8]) -> Option<Bytes> {
     (inside && part.len() >= line.len() / 2).then(|| line.slice_ref(part))
 }
 
-/// Encodes into bytes of their own, through a buffer that each thread reuses.
-pub(crate) fn to_bytes(
-    encode: impl FnOnce(&mut Output) -> Result<(), EncodeError>,
-) -> Result<Bytes, EncodeError> {
+/// Lends out an empty output, whose buffer each thread reuses.
+pub(crate) fn with_buffer<T>(user: impl FnOnce(&mut Output) -> T) -> T {
     thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
     let mut output = Output {
         buffer,
         ..Output::default()
     };
-    encode(&mut output)?;
-    let bytes = output.take_bytes();
-    let _ = BUFFER.try_with(|kept| kept.set(output.buffer));
-    Ok(bytes)
+    let outcome = user(&mut output);
+    if output.buffer.len() <= KEPT {
+        let _ = BUFFER.try_with(|kept| kept.set(output.buffer));
+    }
+    outcome
+}
+
+/// Encodes into bytes of their own.
+pub(crate) fn to_bytes(
+    encode: impl FnOnce(&mut Output) -> Result<(), EncodeError>,
+) -> Result<Bytes, EncodeError> {
+    with_buffer(|output| encode(output).map(|()| output.take_bytes()))
 }
 
 #[cfg(test)]

@@ -55,6 +55,7 @@ impl Session {
             (Role::Client | Role::Supervised, Phase::Open) if self.close_requested => {
                 self.phase = Phase::Closing(grace_end().filter(|_| self.role == Role::Client));
                 self.peer.mailbox.refuse(Some(Error::Closed));
+                self.flush_latest();
             }
             _ => {}
         }
@@ -73,6 +74,7 @@ impl Session {
         self.phase = Phase::Flushing;
         self.peer.mailbox.refuse(Some(Error::Closed));
         self.take_mail();
+        self.flush_latest();
         let error = RpcError::internal("the server shut down before the call finished");
         for call in self.served.all() {
             self.send_error(Some(call.id.get()), call.batch, &error);
@@ -89,6 +91,7 @@ impl Session {
             self.cancel_deferred(&call);
         }
         self.take_mail();
+        self.latest.clear();
         self.output = Output::default();
     }
 }

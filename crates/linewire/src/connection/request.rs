@@ -9,7 +9,7 @@ use super::batch::BatchKey;
 use super::output::Output;
 use super::session::Session;
 use crate::decode::Scratch;
-use crate::{Config, DecodeError, Dialect, Error, Peer, Responder, RpcError};
+use crate::{Config, DecodeError, Dialect, Error, Peer, Responder, RpcError, Sender};
 
 /// A message's params, with the scratch that a decoded value may borrow.
 pub(super) struct Params<'a> {
@@ -123,14 +123,12 @@ impl<'a> Request<'a> {
         method: &str,
         params: &(impl Serialize + ?Sized),
     ) -> Result<(), Error> {
-        let session = &mut *self.session;
-        session.take_mail();
-        if session.is_backlogged() {
-            return Err(Error::Full);
-        }
-        Ok(session
-            .encoder
-            .notification(&mut session.output, method, params)?)
+        self.sender().notify(method, params)
+    }
+
+    /// Sends notifications ahead of the reply, with no allocation and no lock.
+    pub fn sender(&mut self) -> Sender<'_> {
+        Sender::new(self.session)
     }
 
     /// Answers with a result, or with -32603 if it cannot be encoded.

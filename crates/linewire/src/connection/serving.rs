@@ -167,6 +167,8 @@ impl Session {
         if call.has_ended() {
             return;
         }
+        self.latest
+            .remove_about(call, |line| self.output.copy(line));
         match (line, call.batch) {
             (Some(line), _) if line.is_empty() => {}
             (Some(line), None) => self.output.push(line),
@@ -182,6 +184,7 @@ impl Session {
         // Between these two, a worker that sees the cancellation can only post mail, which is
         // opened on this thread, later.
         call.cancelled.set();
+        self.latest.remove_about(call, |_| {});
         self.end_deferred(call);
         self.peer.mailbox.nudge();
     }

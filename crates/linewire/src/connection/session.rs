@@ -14,6 +14,7 @@ use super::pending::Pending;
 use super::phase::Phase;
 use super::served::Served;
 use crate::diagnostic::Place;
+use crate::handle::latest::Latest;
 use crate::handle::mailbox::Mail;
 use crate::handler::shield;
 use crate::{Config, Diagnostic, Handler, Peer, Problem};
@@ -35,6 +36,9 @@ pub(super) struct Session {
     pub(super) phase: Phase,
     pub(super) close_requested: bool,
     pub(super) output: Output,
+    pub(super) latest: Latest,
+    /// The bytes to be written before `latest` joins the output.
+    pub(super) ahead_of_latest: usize,
     pub(super) served: Served,
     pub(super) batches: Batches,
     pub(super) pending: Pending,
@@ -59,6 +63,8 @@ impl Session {
             phase: Phase::Open,
             close_requested: false,
             output: Output::default(),
+            latest: Latest::default(),
+            ahead_of_latest: 0,
             served: Served::default(),
             batches: Batches::default(),
             pending: Pending::default(),
@@ -92,13 +98,20 @@ impl Session {
 
     fn open_mail(&mut self) {
         let mut mail = mem::take(&mut self.mail);
-        self.close_requested = self.peer.mailbox.take(&mut mail);
+        let mut latest = Latest::default();
+        self.close_requested = self.peer.mailbox.take(&mut mail, &mut latest);
         self.published = None;
         for mail in mail.drain(..) {
             match mail {
                 Mail::Notification { line, about } => {
                     if !about.is_some_and(|call| call.has_ended()) {
                         self.output.push(line);
+                    }
+                }
+                Mail::Latest(place) => {
+                    let entry = &latest.entries()[place];
+                    if !entry.about.as_ref().is_some_and(|call| call.has_ended()) {
+                        self.send_latest(entry.about.as_ref(), &entry.key, &entry.line);
                     }
                 }
                 Mail::Reply { line, to } => self.finish_deferred(&to, line),

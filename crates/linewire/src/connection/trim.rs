@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::Connection;
-use super::session::Role;
 use crate::decode::Scratch;
 
 /// Large buffers are given back when they have not been needed for this long.
@@ -25,8 +24,7 @@ impl Connection {
             self.reader.trim();
             Scratch::of_thread().trim();
             output.trim();
-            // A host's heap is its own business, and may be slow to walk.
-            if self.session.role == Role::Server {
+            if self.session.config.release_memory == Some(true) {
                 crate::sys::release_free_memory();
             }
         }

@@ -46,7 +46,8 @@ pub struct StdioLoop<H> {
 
 impl<H: Handler> StdioLoop<H> {
     /// Takes stdin and stdout, as [`Wire::stdio`] does.
-    pub fn new(config: Config, handler: H) -> io::Result<Self> {
+    pub fn new(mut config: Config, handler: H) -> io::Result<Self> {
+        config.release_memory.get_or_insert(true);
         Self::over(Wire::stdio()?, config, handler)
     }
 

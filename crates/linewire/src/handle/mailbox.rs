@@ -10,6 +10,7 @@ use linewire_core::Encoder;
 use super::OnLoop;
 use super::call::Outgoing;
 use super::latch::{Latch, remember};
+use super::latest::Latest;
 use super::responder::Deferred;
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::sync::thread::{self, ThreadId};
@@ -27,6 +28,8 @@ pub(crate) enum Mail {
         line: Option<Bytes>,
         to: Arc<Deferred>,
     },
+    /// The place of a notification among those that a newer one may replace.
+    Latest(usize),
     Call(Outgoing),
     Cancel(u64),
     Dialect(Dialect),
@@ -61,6 +64,7 @@ pub(crate) struct Mailbox {
 
 struct State {
     mail: Vec<Mail>,
+    latest: Latest,
     mail_bytes: usize,
     /// The size of the connection's output, as last published.
     output_bytes: usize,
@@ -93,6 +97,7 @@ impl Mailbox {
             has_mail: AtomicBool::new(false),
             state: Mutex::new(State {
                 mail: Vec::new(),
+                latest: Latest::default(),
                 mail_bytes: 0,
                 output_bytes: 0,
                 close_requested: false,
@@ -161,6 +166,23 @@ impl Mailbox {
         Ok(())
     }
 
+    /// Posts a notification, or replaces the one with the same key that is still here.
+    pub(crate) fn offer_latest(
+        &self,
+        about: Option<&Arc<Deferred>>,
+        key: &str,
+        line: &[u8],
+    ) -> Result<(), Error> {
+        let mut state = lock(&self.state);
+        if let Some(refusal) = &state.refusal {
+            return Err(refusal.clone());
+        }
+        if let Some(place) = state.latest.set(about, key, line) {
+            self.push(state, Mail::Latest(place));
+        }
+        Ok(())
+    }
+
     /// Posts mail of which there is at most one for each call, and that must not be lost.
     pub(crate) fn post(&self, mail: Mail) {
         self.push(lock(&self.state), mail);
@@ -214,12 +236,22 @@ impl Mailbox {
         self.has_mail.load(Ordering::Acquire)
     }
 
+    #[inline]
+    pub(crate) fn mail_bytes(&self) -> usize {
+        if self.has_mail() {
+            lock(&self.state).mail_bytes
+        } else {
+            0
+        }
+    }
+
     /// Swaps the mail with the empty `into`, and says whether a handle asked for a close. The
     /// mail counts as output until the next `publish`.
-    pub(crate) fn take(&self, into: &mut Vec<Mail>) -> bool {
+    pub(crate) fn take(&self, into: &mut Vec<Mail>, latest: &mut Latest) -> bool {
         let mut state = lock(&self.state);
         self.has_mail.store(false, Ordering::Release);
         mem::swap(&mut state.mail, into);
+        mem::swap(&mut state.latest, latest);
         state.output_bytes += mem::take(&mut state.mail_bytes);
         state.close_requested
     }

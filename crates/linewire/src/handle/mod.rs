@@ -6,6 +6,7 @@
 
 pub(crate) mod call;
 pub(crate) mod latch;
+pub(crate) mod latest;
 pub(crate) mod mailbox;
 pub(crate) mod peer;
 pub(crate) mod responder;

@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use super::OnLoop;
 use super::mailbox::{Mail, Mailbox};
 use super::responder::Deferred;
-use crate::connection::output::{Output, to_bytes};
+use crate::connection::output::{Output, to_bytes, with_buffer};
 use crate::owned_id::with_number;
-use crate::{CallBuilder, Config, Dialect, EncodeError, Error};
+use crate::payload::decode_owned;
+use crate::{CallBuilder, Config, DecodeError, Dialect, EncodeError, Error, Raw};
 
 /// Sends calls and notifications to the other end of a connection, from any thread.
 ///
@@ -104,6 +105,42 @@ impl Peer {
         self.mailbox
             .offer(mail, waited)
             .map_err(|refused| refused.0)
+    }
+
+    /// Sends a notification of which only the newest value matters, such as a price.
+    ///
+    /// It never blocks, and the last value of a key always arrives. While the peer reads too
+    /// slowly, the notification waits, and a newer one with the same `key` takes its place. So
+    /// memory holds one value for each key, and other messages may overtake a value that waits.
+    pub fn notify_latest(
+        &self,
+        key: &str,
+        method: &str,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<(), Error> {
+        self.notify_latest_about(None, key, method, params)
+    }
+
+    pub(crate) fn notify_latest_about(
+        &self,
+        call: Option<&Arc<Deferred>>,
+        key: &str,
+        method: &str,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<(), Error> {
+        if call.is_some_and(|call| call.has_ended()) {
+            return Err(Error::Cancelled);
+        }
+        with_buffer(|line| {
+            self.mailbox.encoder.notification(line, method, params)?;
+            self.mailbox.offer_latest(call, key, line.written_since(0))
+        })
+    }
+
+    /// Decodes `raw` with this connection's [`lossy_strings`](Config::lossy_strings).
+    #[doc(hidden)]
+    pub fn decode_owned<T: DeserializeOwned>(&self, raw: Raw<'_>) -> Result<T, DecodeError> {
+        decode_owned(raw, self.mailbox.lossy_strings)
     }
 
     pub(crate) fn wait_for_room(&self, call: Option<&Arc<Deferred>>) -> bool {

@@ -157,7 +157,7 @@ impl Drop for Responder {
 #[derive(Clone, Debug)]
 pub struct CallContext {
     peer: Peer,
-    call: Arc<Deferred>,
+    pub(crate) call: Arc<Deferred>,
 }
 
 impl CallContext {
@@ -175,6 +175,18 @@ impl CallContext {
     /// cancellation. It blocks as [`Peer::notify`] does.
     pub fn notify(&self, method: &str, params: &(impl Serialize + ?Sized)) -> Result<(), Error> {
         self.peer.notify_about(Some(&self.call), method, params)
+    }
+
+    /// As [`Peer::notify_latest`], with keys that belong to this call alone. A value that still
+    /// waits is sent ahead of the reply, and is dropped if the call is cancelled.
+    pub fn notify_latest(
+        &self,
+        key: &str,
+        method: &str,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<(), Error> {
+        self.peer
+            .notify_latest_about(Some(&self.call), key, method, params)
     }
 
     /// Whether the call has been cancelled.

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use linewire::{Config, Connection, Diagnostic, Handler, Notification, Problem, Request, Responder};
+use linewire::{
+    Config, Connection, Diagnostic, Handler, Notification, Problem, Request, Responder,
+};
 use linewire_tests::message::summary;
 
 /// Answers `ping` and `blob` at once, and defers everything else.

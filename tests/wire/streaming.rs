@@ -28,7 +28,10 @@ fn a_reader_that_keeps_up_gets_every_value() {
 #[test]
 fn a_slow_reader_gets_the_newest_value_of_each_key_in_constant_memory() {
     let mut server = behind();
-    let (peer, unsent) = (server.connection.peer().clone(), server.connection.unsent_bytes());
+    let (peer, unsent) = (
+        server.connection.peer().clone(),
+        server.connection.unsent_bytes(),
+    );
     for price in 0..1000 {
         let mut sender = server.connection.sender();
         sender.notify_latest("a", "a", &[price]).unwrap();

@@ -44,8 +44,6 @@ pub mod internal {
     pub use crate::schema::internal::*;
 }
 
-use crate::sync::lock;
-
 /// Runs the snippets of the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

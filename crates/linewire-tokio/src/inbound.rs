@@ -103,7 +103,6 @@ impl Inbound {
                     .expect("a line is refused before it is dropped");
                 Step::Dropped(BadLine::new(diagnostic, line.intent(), line.id()))
             }
-            #[allow(unreachable_patterns)]
         })
     }
 }

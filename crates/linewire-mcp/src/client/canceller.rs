@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
 use super::queue::Place;
-use crate::lock;
+use crate::sync::lock;
 
 /// Cancels one request, from any thread. It comes from [`Call::canceller`](crate::Call::canceller),
 /// and dropping it does nothing.

@@ -16,8 +16,8 @@ use super::error::Error;
 use super::runs::{Runs, Session};
 use super::settings::Settings;
 use super::wait::block_for;
-use crate::lock;
 use crate::revision::{MAX_URI, meta};
+use crate::sync::lock;
 use crate::types::{Change, Filter, JsonText};
 
 /// Past this many different unread changes, they are replaced by [`Change::Missed`].

@@ -12,8 +12,8 @@ use super::opening::{
 };
 use super::runs::{Runs, Session};
 use super::settings::Settings;
-use crate::lock;
 use crate::revision::Revision;
+use crate::sync::lock;
 use crate::types::JsonText;
 
 /// What is known of a server's era. The loop sets it as it reads the answer to the probe, so it

@@ -11,8 +11,8 @@ use super::feeds::Feeds;
 use super::handshake::{Era, Handshake};
 use super::runs::Runs;
 use super::settings::{ServerEvent, Settings};
-use crate::lock;
 use crate::revision::Revision;
+use crate::sync::lock;
 
 /// What a client's handles share with its handler on the loop.
 pub(super) struct Lifecycle {

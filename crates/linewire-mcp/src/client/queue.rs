@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::draft::Draft;
 use super::error::Error;
-use crate::lock;
+use crate::sync::lock;
 
 /// The bytes of waiting requests at which [`Queue::wait_for_room`] blocks.
 const LIMIT: usize = 16 << 20;

@@ -12,7 +12,7 @@ use super::draft::Draft;
 use super::error::Error;
 use super::opening::Agreement;
 use super::queue::{Queue, Sent, Ticket};
-use crate::lock;
+use crate::sync::lock;
 use crate::types::JsonText;
 
 /// What the client and one run of the server have agreed.

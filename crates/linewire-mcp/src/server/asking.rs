@@ -40,22 +40,29 @@ impl Answers {
     }
 
     pub fn record(&mut self, key: &str, answer: Raw<'_>) -> Result<(), String> {
-        let held: usize = self.by_key.values().map(|json| json.raw().text().len()).sum();
+        let held: usize = self
+            .by_key
+            .values()
+            .map(|json| json.raw().text().len())
+            .sum();
         if held + answer.text().len() > MAX_ANSWER_BYTES {
-            return Err(format!("the answers of one call exceed {MAX_ANSWER_BYTES} bytes"));
+            return Err(format!(
+                "the answers of one call exceed {MAX_ANSWER_BYTES} bytes"
+            ));
         } else if !answer.is_object() {
             return Err(format!("the answer to {key:?} is not an object"));
         }
-        self.by_key.insert(key.to_owned(), JsonText::checked(answer.into())?);
+        self.by_key
+            .insert(key.to_owned(), JsonText::checked(answer.into())?);
         Ok(())
     }
 
     pub fn seal(&self, key: &Key, call: &Binding) -> Result<String, String> {
         let text = Payload::encode(self).map_err(|error| error.to_string())?;
         let sealed = seal::seal(key, call, text.text(), SystemTime::now())?;
-        Some(sealed).filter(|sealed| sealed.len() <= MAX_SEALED_BYTES).ok_or_else(|| {
-            format!("the state of the call exceeds {MAX_SEALED_BYTES} bytes")
-        })
+        Some(sealed)
+            .filter(|sealed| sealed.len() <= MAX_SEALED_BYTES)
+            .ok_or_else(|| format!("the state of the call exceeds {MAX_SEALED_BYTES} bytes"))
     }
 
     /// Opens the `requestState` of a retry, and adds those of its `inputResponses` that were asked for.
@@ -69,10 +76,13 @@ impl Answers {
         let state = Some(state).filter(|state| state.text().len() <= MAX_SEALED_BYTES + 2);
         let state = string(state).ok_or_else(|| refuse("is not a state of this server's"))?;
         let text = seal::open(key, call, &state, SystemTime::now()).map_err(refuse)?;
-        let mut answers: Self = serde_json::from_str(&text).map_err(|_| refuse("cannot be read"))?;
+        let mut answers: Self =
+            serde_json::from_str(&text).map_err(|_| refuse("cannot be read"))?;
         for key in std::mem::take(&mut answers.open) {
             if let Some(answer) = responses.map(|all| all.get(&key)).transpose()?.flatten() {
-                answers.record(&key, answer).map_err(RpcError::invalid_params)?;
+                answers
+                    .record(&key, answer)
+                    .map_err(RpcError::invalid_params)?;
             }
         }
         Ok(answers)

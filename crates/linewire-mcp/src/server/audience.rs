@@ -54,7 +54,9 @@ impl Announcer {
         if state.holds == 0 || matches!(change, Change::ResourceUpdated(_)) {
             let audiences: Vec<_> = state.audiences.iter().filter_map(Weak::upgrade).collect();
             drop(state);
-            audiences.iter().for_each(|audience| audience.announce(&change));
+            audiences
+                .iter()
+                .for_each(|audience| audience.announce(&change));
         } else if !state.held.contains(&change) {
             state.held.push(change);
         }
@@ -88,7 +90,9 @@ impl Interests {
     /// The part of `asked` that `is_announced`.
     pub fn new(asked: &Filter, is_announced: impl Fn(&Change) -> bool) -> Result<Self, RpcError> {
         let lists = [Change::Tools, Change::Resources, Change::Prompts];
-        let lists = lists.into_iter().filter(|list| asked.contains(list) && is_announced(list));
+        let lists = lists
+            .into_iter()
+            .filter(|list| asked.contains(list) && is_announced(list));
         let mut interests = Self {
             lists: lists.fold(Filter::new(), Filter::with),
             uris: BTreeMap::new(),
@@ -101,7 +105,8 @@ impl Interests {
 
     fn add(&mut self, uri: &str) -> Result<(), RpcError> {
         let normal = normalize_uri(uri);
-        if uri.len() > MAX_URI || (self.uris.len() == MAX_URIS && !self.uris.contains_key(&*normal)) {
+        if uri.len() > MAX_URI || (self.uris.len() == MAX_URIS && !self.uris.contains_key(&*normal))
+        {
             let limit = format!("a subscription holds at most {MAX_URIS} URIs of {MAX_URI} bytes");
             return Err(RpcError::invalid_params(limit));
         }
@@ -151,7 +156,11 @@ pub(super) struct Listener {
 impl Audience {
     fn edit_session<T>(&self, peer: &Peer, edit: impl FnOnce(&mut Interests) -> T) -> T {
         let session = &mut lock(&self.0).session;
-        edit(&mut session.get_or_insert_with(|| (peer.clone(), Interests::default())).1)
+        edit(
+            &mut session
+                .get_or_insert_with(|| (peer.clone(), Interests::default()))
+                .1,
+        )
     }
 
     /// A legacy client hears of changes to every list, without asking.
@@ -164,20 +173,26 @@ impl Audience {
     }
 
     pub fn unsubscribe(&self, peer: &Peer, uri: &str) {
-        self.edit_session(peer, |interests| interests.uris.remove(&*normalize_uri(uri)));
+        self.edit_session(peer, |interests| {
+            interests.uris.remove(&*normalize_uri(uri))
+        });
     }
 
     pub fn admit(self: &Arc<Self>, listener: Listener) {
         let mut members = lock(&self.0);
         if members.listeners.len() == MAX_LISTENERS {
             drop(members);
-            let error = RpcError::internal(format!("more than {MAX_LISTENERS} subscriptions at once"));
+            let error =
+                RpcError::internal(format!("more than {MAX_LISTENERS} subscriptions at once"));
             return listener.answer(|exchange| exchange.fail(error));
         }
         // This is sent under the lock, so that no change goes out ahead of it.
         let call = listener.responder.context().clone();
         let agreed = json!({"notifications": listener.interests.to_filter()});
-        let _ = call.notify("notifications/subscriptions/acknowledged", &Tagged::new(&agreed, &call));
+        let _ = call.notify(
+            "notifications/subscriptions/acknowledged",
+            &Tagged::new(&agreed, &call),
+        );
         if members.dismissed {
             drop(members);
             return listener.end();
@@ -199,13 +214,16 @@ impl Audience {
         if let Some((peer, interests)) = &members.session
             && let Some((key, method, params)) = interests.notification(change)
         {
-            let _ = (key, peer.clone().nonblocking().notify(method, &params)); // SHIM
+            let _ = peer.notify_latest(&format!("{method} {key}"), method, &params);
         }
         for listener in &members.listeners {
             if let Some((key, method, params)) = listener.interests.notification(change) {
                 let call = listener.responder.context();
-                let key = format!("{} {key}", call.id().text());
-                let _ = (key, call.notify(method, &Tagged::new(&params, call))); // SHIM
+                let _ = call.notify_latest(
+                    &format!("{method} {key}"),
+                    method,
+                    &Tagged::new(&params, call),
+                );
             }
         }
     }
@@ -241,7 +259,8 @@ impl<'a> Tagged<'a> {
 impl Listener {
     fn answer(self, answer: impl FnOnce(&mut Exchange<'_>)) {
         let way = Way::Later(self.responder);
-        let mut exchange = Exchange::new(way, Method::Other, Revision::V2026_07_28, &self.server_info);
+        let mut exchange =
+            Exchange::new(way, Method::Other, Revision::V2026_07_28, &self.server_info);
         exchange.hooks = self.hooks;
         answer(&mut exchange);
     }

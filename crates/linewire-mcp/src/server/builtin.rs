@@ -36,7 +36,9 @@ impl Builtin<'_, '_> {
             ("resources/list", _) => self.list("resources", |all| &all.resources),
             ("resources/templates/list", _) => self.list("resourceTemplates", |all| &all.templates),
             ("prompts/list", _) => self.list("prompts", |all| &all.prompts),
-            ("server/discover", true) => self.introduce(|out| out.member("supportedVersions", &params::STATELESS)),
+            ("server/discover", true) => {
+                self.introduce(|out| out.member("supportedVersions", &params::STATELESS))
+            }
             ("server/discover", false) => Err(params::missing_meta(meta::VERSION)),
             ("subscriptions/listen", true) => return self.listen(),
             ("resources/subscribe", false) => self.subscribe(true),
@@ -60,8 +62,14 @@ impl Builtin<'_, '_> {
         let wanted = string(self.params.get("protocolVersion")?)
             .ok_or_else(|| RpcError::invalid_params("params.protocolVersion must be a string"))?;
         self.params.get("clientInfo")?;
-        if self.params.get("capabilities")?.is_some_and(|declared| !declared.is_object()) {
-            return Err(RpcError::invalid_params("params.capabilities must be an object"));
+        if self
+            .params
+            .get("capabilities")?
+            .is_some_and(|declared| !declared.is_object())
+        {
+            return Err(RpcError::invalid_params(
+                "params.capabilities must be an object",
+            ));
         }
         let revision = Revision::from_name(&wanted).filter(|revision| !revision.is_modern());
         let revision = revision.unwrap_or(Revision::NEWEST_LEGACY);
@@ -74,9 +82,17 @@ impl Builtin<'_, '_> {
         let session = self.session;
         self.introduce(|out| {
             out.member("protocolVersion", revision.name())?;
-            session.server.0.info.write_object(revision, out.key("serverInfo"))
+            session
+                .server
+                .0
+                .info
+                .write_object(revision, out.key("serverInfo"))
         })?;
-        session.peer.get().into_iter().for_each(|peer| self.audience.open_session(peer));
+        session
+            .peer
+            .get()
+            .into_iter()
+            .for_each(|peer| self.audience.open_session(peer));
         Ok(())
     }
 
@@ -85,7 +101,8 @@ impl Builtin<'_, '_> {
         write: impl FnOnce(&mut ObjectWriter<'_>) -> Result<(), linewire::EncodeError>,
     ) -> Result<(), RpcError> {
         let catalog = self.session.server.catalog();
-        let (capabilities, instructions) = (catalog.capabilities.clone(), catalog.instructions.clone());
+        let (capabilities, instructions) =
+            (catalog.capabilities.clone(), catalog.instructions.clone());
         drop(catalog);
         self.exchange.send(Given::default(), |out| {
             out.member("capabilities", &capabilities)?;
@@ -95,7 +112,11 @@ impl Builtin<'_, '_> {
         Ok(())
     }
 
-    fn list(&mut self, key: &'static str, pick: fn(&Offers) -> &Registry<Handler>) -> Result<(), RpcError> {
+    fn list(
+        &mut self,
+        key: &'static str,
+        pick: fn(&Offers) -> &Registry<Handler>,
+    ) -> Result<(), RpcError> {
         if self.params.all.is_some_and(|params| !params.is_object()) {
             return Err(RpcError::invalid_params("params must be an object"));
         }
@@ -116,7 +137,9 @@ impl Builtin<'_, '_> {
                 entry.write_listing(revision, out)?;
             }
             out.copy(b"]");
-            next.map_or(Ok(()), |next| result.member("nextCursor", &next.to_string()))
+            next.map_or(Ok(()), |next| {
+                result.member("nextCursor", &next.to_string())
+            })
         });
         Ok(())
     }
@@ -160,8 +183,12 @@ impl Builtin<'_, '_> {
         struct Listen {
             notifications: Filter,
         }
-        let params = self.params.all.filter(|all| all.text().len() <= MAX_LISTEN_BYTES);
-        let too_large = || RpcError::invalid_params(format!("params exceed {MAX_LISTEN_BYTES} bytes"));
+        let params = self
+            .params
+            .all
+            .filter(|all| all.text().len() <= MAX_LISTEN_BYTES);
+        let too_large =
+            || RpcError::invalid_params(format!("params exceed {MAX_LISTEN_BYTES} bytes"));
         let listen: Listen = self.exchange.decode(params.ok_or_else(too_large)?)?;
         let catalog = self.session.server.catalog();
         Interests::new(&listen.notifications, |change| catalog.announces(change))

@@ -51,12 +51,18 @@ struct Argument {
 impl Completion {
     /// The name of the prompt, if the argument is a prompt's.
     pub fn prompt(&self) -> Option<&str> {
-        self.owner.name.as_deref().filter(|_| self.owner.kind == OwnerKind::Prompt)
+        self.owner
+            .name
+            .as_deref()
+            .filter(|_| self.owner.kind == OwnerKind::Prompt)
     }
 
     /// The text of the resource template, if the argument is one of its variables.
     pub fn template(&self) -> Option<&str> {
-        self.owner.uri.as_deref().filter(|_| self.owner.kind == OwnerKind::Resource)
+        self.owner
+            .uri
+            .as_deref()
+            .filter(|_| self.owner.kind == OwnerKind::Resource)
     }
 
     /// The name of the argument.
@@ -89,7 +95,9 @@ impl<T: AsRef<str>> IntoReply<Completion> for Vec<T> {
             total: self.len(),
             has_more: self.len() > MAX_VALUES,
         };
-        exchange.send(Default::default(), |out| out.member("completion", &suggestions));
+        exchange.send(Default::default(), |out| {
+            out.member("completion", &suggestions)
+        });
         Ok(())
     }
 }
@@ -113,7 +121,10 @@ impl Server {
 
     /// As [`completion`](Self::completion), for a handler that runs as an
     /// [async tool](Self::async_tool) does.
-    pub fn async_completion<F>(&self, handler: impl Fn(Completion, Context) -> F + Send + Sync + 'static) -> Self
+    pub fn async_completion<F>(
+        &self,
+        handler: impl Fn(Completion, Context) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output: IntoReply<Completion>> + Send + 'static,
     {
@@ -127,12 +138,19 @@ impl Server {
 }
 
 fn decode(exchange: &Exchange<'_>, cx: &Context) -> Result<Completion, Failure> {
-    let asked: Completion = exchange.decode(exchange.arguments()).map_err(RpcError::from)?;
+    let asked: Completion = exchange
+        .decode(exchange.arguments())
+        .map_err(RpcError::from)?;
     let catalog = cx.server().catalog();
-    let is_listed = |name| catalog.prompts.get(name).is_some() || catalog.methods.get("prompts/get").is_some();
+    let is_listed =
+        |name| catalog.prompts.get(name).is_some() || catalog.methods.get("prompts/get").is_some();
     match (asked.prompt(), asked.template()) {
-        (Some(name), _) if !is_listed(name) => Err(RpcError::invalid_params(format!("Unknown prompt: {}", quote(name))).into()),
-        (None, None) => Err(RpcError::invalid_params("params.ref names no prompt and no template").into()),
+        (Some(name), _) if !is_listed(name) => {
+            Err(RpcError::invalid_params(format!("Unknown prompt: {}", quote(name))).into())
+        }
+        (None, None) => {
+            Err(RpcError::invalid_params("params.ref names no prompt and no template").into())
+        }
         _ => Ok(asked),
     }
 }

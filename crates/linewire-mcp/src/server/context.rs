@@ -33,7 +33,10 @@ impl Context {
     /// is dropped.
     pub fn progress(&self, progress: f64, total: Option<f64>, message: Option<&str>) {
         let facts = &*self.0;
-        let Some(progress_token) = self.meta_json(meta::PROGRESS_TOKEN).and_then(|token| token.as_id()) else {
+        let Some(progress_token) = self
+            .meta_json(meta::PROGRESS_TOKEN)
+            .and_then(|token| token.as_id())
+        else {
             return;
         };
         if facts.is_async && !self.peer().is_some_and(Peer::is_writable) {
@@ -95,7 +98,12 @@ impl Context {
     /// If there is none.
     pub fn state<T: Send + Sync + 'static>(&self) -> Arc<T> {
         let state = lock(&self.server().0.values).get_shared();
-        state.unwrap_or_else(|| panic!("no `{}` was given to Server::state", std::any::type_name::<T>()))
+        state.unwrap_or_else(|| {
+            panic!(
+                "no `{}` was given to Server::state",
+                std::any::type_name::<T>()
+            )
+        })
     }
 
     /// This connection's value of this type. It is made on first use, and dropped after the
@@ -139,7 +147,8 @@ impl Context {
 
     /// The capabilities that the client declared, in this request or in `initialize`.
     pub fn client_capabilities(&self) -> Value {
-        self.with_declared("capabilities", |declared| tree(declared?)).unwrap_or_default()
+        self.with_declared("capabilities", |declared| tree(declared?))
+            .unwrap_or_default()
     }
 
     /// The answer to the question that an [`InputRequired`](crate::InputRequired) asked under `key`,
@@ -188,7 +197,12 @@ impl Context {
     fn send(&self, method: &str, params: &impl Serialize) -> Result<(), Error> {
         match &self.0.call {
             Some(call) => call.notify(method, params),
-            None => self.peer().ok_or(Error::Closed)?.clone().nonblocking().notify(method, params),
+            None => self
+                .peer()
+                .ok_or(Error::Closed)?
+                .clone()
+                .nonblocking()
+                .notify(method, params),
         }
     }
 
@@ -210,13 +224,25 @@ impl Context {
 
     /// Lends out what the client declared under `capabilities` or `clientInfo`: in this request if
     /// it is modern, and otherwise in `initialize`.
-    pub(super) fn with_declared<T>(&self, member: &str, read: impl FnOnce(Option<Raw<'_>>) -> T) -> T {
+    pub(super) fn with_declared<T>(
+        &self,
+        member: &str,
+        read: impl FnOnce(Option<Raw<'_>>) -> T,
+    ) -> T {
         if self.0.revision.is_modern() {
-            let key = if member == "clientInfo" { meta::CLIENT_INFO } else { meta::CAPABILITIES };
+            let key = if member == "clientInfo" {
+                meta::CLIENT_INFO
+            } else {
+                meta::CAPABILITIES
+            };
             return read(self.meta_json(key));
         }
         let introduction = lock(&self.0.session.introduction).clone();
-        read(introduction.as_ref().and_then(|params| params.find(&[member])))
+        read(
+            introduction
+                .as_ref()
+                .and_then(|params| params.find(&[member])),
+        )
     }
 
     /// Stops a clone that code on the loop has kept from sending anything after the reply.

@@ -16,8 +16,19 @@ use crate::types::{InputRequired, Object};
 
 /// The keywords that a form's field may have. Others are still enforced on the answer.
 const FIELD_KEYWORDS: [&str; 13] = [
-    "type", "title", "description", "default", "enum", "format", "minimum", "maximum", "minLength",
-    "maxLength", "items", "minItems", "maxItems",
+    "type",
+    "title",
+    "description",
+    "default",
+    "enum",
+    "format",
+    "minimum",
+    "maximum",
+    "minLength",
+    "maxLength",
+    "items",
+    "minItems",
+    "maxItems",
 ];
 const FORMATS: [&str; 4] = ["date", "date-time", "email", "uri"];
 
@@ -57,10 +68,16 @@ impl Context {
     /// # Errors
     /// The question, until it is answered. Also if a field of `T` is not a string, a number, a
     /// boolean, a unit enum or a list of one, or if the answer does not fit `T`.
-    pub fn elicit<T: DeserializeOwned + JsonSchema>(&self, key: &str, message: &str) -> Result<Answer<T>, Failure> {
-        let question = || Ok(json!({"message": message, "requestedSchema": form::<T>(self.revision())?}));
+    pub fn elicit<T: DeserializeOwned + JsonSchema>(
+        &self,
+        key: &str,
+        message: &str,
+    ) -> Result<Answer<T>, Failure> {
+        let question =
+            || Ok(json!({"message": message, "requestedSchema": form::<T>(self.revision())?}));
         self.answer_to(key, question, |content| {
-            let decoded = InputRules::derived::<T>()?.decode(content, true, |raw| Payload::from(raw).decode());
+            let decoded = InputRules::derived::<T>()?
+                .decode(content, true, |raw| Payload::from(raw).decode());
             decoded.map_err(|(Refusal::Malformed(cause) | Refusal::Invalid(cause))| {
                 format!("the answer to {key:?} does not fit its form: {cause}").into()
             })
@@ -73,7 +90,11 @@ impl Context {
     /// # Errors
     /// The question, until it is answered.
     pub fn elicit_url(&self, key: &str, message: &str, url: &str) -> Result<Answer<()>, Failure> {
-        self.answer_to(key, || Ok(json!({"mode": "url", "message": message, "url": url})), |_| Ok(()))
+        self.answer_to(
+            key,
+            || Ok(json!({"mode": "url", "message": message, "url": url})),
+            |_| Ok(()),
+        )
     }
 
     fn answer_to<T>(
@@ -82,15 +103,25 @@ impl Context {
         question: impl FnOnce() -> Result<Value, Failure>,
         read: impl FnOnce(Raw<'_>) -> Result<T, Failure>,
     ) -> Result<Answer<T>, Failure> {
-        let Some(answer) = self.0.details.as_ref().and_then(|details| details.answers.by_key.get(key)) else {
-            return Err(InputRequired::new().with_request(key, "elicitation/create", question()?).into());
+        let Some(answer) = self
+            .0
+            .details
+            .as_ref()
+            .and_then(|details| details.answers.by_key.get(key))
+        else {
+            return Err(InputRequired::new()
+                .with_request(key, "elicitation/create", question()?)
+                .into());
         };
         let content = answer.find(&["content"]).filter(Raw::is_object);
         match answer.string(&["action"]) {
             Some("accept") => read(content.unwrap_or_else(no_arguments)).map(Answer::Accepted),
             Some("decline") => Ok(Answer::Declined),
             Some("cancel") => Ok(Answer::Cancelled),
-            _ => Err(RpcError::invalid_params(format!("the answer to {key:?} has no valid action")).into()),
+            _ => Err(RpcError::invalid_params(format!(
+                "the answer to {key:?} has no valid action"
+            ))
+            .into()),
         }
     }
 }
@@ -104,7 +135,12 @@ fn form<T: JsonSchema>(revision: Revision) -> Result<Object, Failure> {
         match field["type"].as_str() {
             Some("string" | "number" | "integer" | "boolean") => {}
             Some("array") if is_choices && revision >= Revision::V2025_11_25 => {}
-            _ => return Err(format!("a form in revision {revision} cannot ask for the field {name:?}").into()),
+            _ => {
+                return Err(format!(
+                    "a form in revision {revision} cannot ask for the field {name:?}"
+                )
+                .into());
+            }
         }
         field.as_object_mut().into_iter().for_each(|field| {
             field.retain(|keyword, value| match keyword.as_str() {

@@ -64,7 +64,12 @@ pub(super) struct Given<'a> {
 
 impl<'a> Exchange<'a> {
     #[inline]
-    pub(super) fn new(way: Way<'a>, method: Method, revision: Revision, server_info: &'a str) -> Self {
+    pub(super) fn new(
+        way: Way<'a>,
+        method: Method,
+        revision: Revision,
+        server_info: &'a str,
+    ) -> Self {
         Self {
             way: Some(way),
             arguments: Arguments::Kept(0..0),
@@ -95,7 +100,7 @@ impl<'a> Exchange<'a> {
     #[inline]
     pub(super) fn decode<T: DeserializeOwned>(&self, raw: Raw<'_>) -> Result<T, DecodeError> {
         match &self.way {
-            Some(Way::Now(request)) => { let _ = request; Payload::from(raw).decode() } // SHIM,
+            Some(Way::Now(request)) => request.peer().decode_owned(raw),
             Some(Way::Later(responder)) => responder.decode_part(raw),
             None => Payload::from(raw).decode(),
         }
@@ -116,7 +121,11 @@ impl<'a> Exchange<'a> {
     #[inline]
     pub(super) fn send_structured(&mut self, value: &impl Serialize) -> Result<(), Failure> {
         thread_local!(static BUFFER: Cell<Option<Box<Output>>> = const { Cell::new(None) });
-        let mut buffer = BUFFER.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        let mut buffer = BUFFER
+            .try_with(Cell::take)
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         let sent = match Encoder::default().value(&mut *buffer, value) {
             Ok(()) => self.send_structured_json(buffer.written_since(0)),
             Err(error) => Err(format!("the tool's result could not be encoded: {error}").into()),
@@ -155,7 +164,9 @@ impl<'a> Exchange<'a> {
     fn check_output(&self, structured: Option<&[u8]>) -> Result<(), Failure> {
         match (self.output, structured) {
             (None, _) => Ok(()),
-            (Some(_), None) => Err("the tool has an output schema, and gave no structured result".into()),
+            (Some(_), None) => {
+                Err("the tool has an output schema, and gave no structured result".into())
+            }
             (Some(rules), Some(json)) => Ok(rules.check(json)?),
         }
     }
@@ -171,7 +182,8 @@ impl<'a> Exchange<'a> {
 
     /// Answers with an object, or null for an empty one. Its members go out as they were encoded.
     pub(super) fn send_object(&mut self, value: &impl Serialize) -> Result<(), Failure> {
-        let unencodable = |cause: &dyn fmt::Display| format!("the result could not be encoded: {cause}");
+        let unencodable =
+            |cause: &dyn fmt::Display| format!("the result could not be encoded: {cause}");
         let encoded = Payload::encode(value).map_err(|error| unencodable(&error))?;
         let object = Some(encoded.as_raw()).filter(|raw| !raw.is_null());
         let object = object.unwrap_or_else(no_arguments);
@@ -190,7 +202,10 @@ impl<'a> Exchange<'a> {
             cache_scope: cache_scope.is_some(),
         };
         self.send(given, |out| {
-            let mut members = object.members().flatten().filter(|(key, _)| *key != "_meta");
+            let mut members = object
+                .members()
+                .flatten()
+                .filter(|(key, _)| *key != "_meta");
             members.try_for_each(|(key, value)| out.copy_member(key, value))
         });
         Ok(())
@@ -256,7 +271,9 @@ impl<'a> Exchange<'a> {
             }
             Reason::Text(text) => RpcError::internal(text),
             Reason::Rpc(error) => error,
-            Reason::Input(_) => RpcError::internal("only a handler with a Context can ask for input"),
+            Reason::Input(_) => {
+                RpcError::internal("only a handler with a Context can ask for input")
+            }
             Reason::ResourceNotFound => resource_not_found(self.resource.0, self.revision),
         };
         self.send_through_hooks(Err(error));
@@ -279,7 +296,8 @@ pub(super) fn resource_not_found(uri: &str, revision: Revision) -> RpcError {
     } else {
         code::LEGACY_RESOURCE_NOT_FOUND
     };
-    RpcError::new(code, format!("Resource not found: {}", quote(uri))).with_data(&json!({"uri": uri}))
+    RpcError::new(code, format!("Resource not found: {}", quote(uri)))
+        .with_data(&json!({"uri": uri}))
 }
 
 #[inline]
@@ -316,7 +334,10 @@ fn write_modern_members(
     }
     let mut meta = ObjectWriter::open(result.key("_meta"));
     if let Some(own) = given.meta {
-        let mut members = own.members().flatten().filter(|(key, _)| *key != meta::SERVER_INFO);
+        let mut members = own
+            .members()
+            .flatten()
+            .filter(|(key, _)| *key != meta::SERVER_INFO);
         members.try_for_each(|(key, value)| meta.copy_member(key, value))?;
     }
     meta.key(meta::SERVER_INFO).copy(server_info.as_bytes());
@@ -326,7 +347,8 @@ fn write_modern_members(
 
 fn into_payload(outcome: Result<(), EncodeError>, out: &Output) -> Result<Payload, RpcError> {
     let text = outcome.map(|()| String::from_utf8_lossy(out.written_since(0)));
-    let text = text.map_err(|error| RpcError::internal(format!("the reply could not be encoded: {error}")))?;
+    let text = text
+        .map_err(|error| RpcError::internal(format!("the reply could not be encoded: {error}")))?;
     Ok(Raw::new(&text, Kernel::detect()).into())
 }
 

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use linewire::RpcError;
 
+use crate::client::without_stderr;
 use crate::schema::Refusal;
 use crate::types::InputRequired;
 
@@ -33,12 +34,14 @@ impl<E: Display + 'static> From<E> for Failure {
     #[cold]
     fn from(error: E) -> Self {
         let any = &error as &dyn Any;
-        Self(Box::new(if let Some(error) = any.downcast_ref::<RpcError>() {
-            Reason::Rpc(error.clone())
-        } else {
-            // The alternate form is how `anyhow` and its like show the chain of causes.
-            Reason::Text(format!("{error:#}"))
-        }))
+        Self(Box::new(
+            if let Some(error) = any.downcast_ref::<RpcError>() {
+                Reason::Rpc(error.clone())
+            } else {
+                // The alternate form is how `anyhow` and its like show the chain of causes.
+                Reason::Text(without_stderr(|| format!("{error:#}")))
+            },
+        ))
     }
 }
 

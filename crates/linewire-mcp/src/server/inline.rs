@@ -33,8 +33,13 @@ pub(super) fn serve<'a>(
         Ok(mended) => mended,
         Err(refusal) => return exchange.fail(Failure::of_tool_arguments(refusal)),
     };
-    let arguments = mended.as_ref().map_or(arguments, |text| Raw::new(text, Kernel::detect()));
-    let mut call = InlineCall { exchange, arguments };
+    let arguments = mended
+        .as_ref()
+        .map_or(arguments, |text| Raw::new(text, Kernel::detect()));
+    let mut call = InlineCall {
+        exchange,
+        arguments,
+    };
     match run_wrapped(&mut [], || handler(&mut call)) {
         Some(Ok(())) if call.exchange.way.is_none() => {}
         Some(Ok(())) => call.reply(()),
@@ -57,10 +62,12 @@ impl<'a> InlineCall<'a> {
         let Some(Way::Now(request)) = &mut self.exchange.way else {
             return Err("the call has been answered".into());
         };
-        request.decode_part(self.arguments).map_err(|error| match error.is_syntax() {
-            true => RpcError::from(error).into(),
-            false => format!("invalid arguments: {error}").into(),
-        })
+        request
+            .decode_part(self.arguments)
+            .map_err(|error| match error.is_syntax() {
+                true => RpcError::from(error).into(),
+                false => format!("invalid arguments: {error}").into(),
+            })
     }
 
     /// The arguments as JSON text.
@@ -74,9 +81,12 @@ impl<'a> InlineCall<'a> {
     /// If the argument is missing or is not a string.
     #[inline]
     pub fn string(&self, name: &str) -> Result<JsonStr<'a>, Failure> {
-        let refuse = |cause: &dyn fmt::Display| Failure::from(format!("invalid arguments: {cause}"));
+        let refuse =
+            |cause: &dyn fmt::Display| Failure::from(format!("invalid arguments: {cause}"));
         match self.arguments.get(name) {
-            Ok(Some(raw)) => raw.as_str().ok_or_else(|| refuse(&format_args!("{name}: expected a string"))),
+            Ok(Some(raw)) => raw
+                .as_str()
+                .ok_or_else(|| refuse(&format_args!("{name}: expected a string"))),
             Ok(None) => Err(refuse(&format_args!("missing field `{name}`"))),
             Err(error) => Err(refuse(&error)),
         }

@@ -83,8 +83,14 @@ impl Job {
             call: Some(call.clone()),
             is_async: matches!(self.plan.entry.handler.run, Run::Async(_)),
             id: String::new(),
-            meta: part_of(params, &self.plan.meta).map_or_else(String::new, |meta| meta.text().into()),
-            progress: Mutex::new(self.details.as_ref().and_then(|it| it.progress).unwrap_or(f64::NEG_INFINITY)),
+            meta: part_of(params, &self.plan.meta)
+                .map_or_else(String::new, |meta| meta.text().into()),
+            progress: Mutex::new(
+                self.details
+                    .as_ref()
+                    .and_then(|it| it.progress)
+                    .unwrap_or(f64::NEG_INFINITY),
+            ),
             details: self.details,
         };
         let hooks = self.hooks.map_or_else(Hooks::default, |hooks| *hooks);
@@ -103,7 +109,12 @@ impl Job {
             cx: &cx,
             pool,
         };
-        turn.run(handler, Way::Later(responder), changed_params(cx.0.details.as_deref()), hooks)
+        turn.run(
+            handler,
+            Way::Later(responder),
+            changed_params(cx.0.details.as_deref()),
+            hooks,
+        )
     }
 
     #[inline(never)]
@@ -116,7 +127,9 @@ impl Job {
             return None;
         }
         let pool = Arc::clone(pool);
-        Some(Chore::Poll(Woken::new(task, move |task| pool.submit([Chore::Poll(task)]))))
+        Some(Chore::Poll(Woken::new(task, move |task| {
+            pool.submit([Chore::Poll(task)])
+        })))
     }
 
     async fn run_async(self, pool: Workers) {
@@ -145,11 +158,17 @@ impl Job {
             let step = run_wrapped(&mut hooks.around, || {
                 let future = match &mut running {
                     Some(future) => future,
-                    unstarted => unstarted.insert(turn.check_offered().and_then(|()| start(&exchange, &cx))?),
+                    unstarted => {
+                        unstarted.insert(turn.check_offered().and_then(|()| start(&exchange, &cx))?)
+                    }
                 };
-                future.as_mut().poll(task).map(|finish| finish(&mut exchange))
+                future
+                    .as_mut()
+                    .poll(task)
+                    .map(|finish| finish(&mut exchange))
             });
-            step.unwrap_or_else(|| Poll::Ready(Err(Failure::panicked()))).map(Some)
+            step.unwrap_or_else(|| Poll::Ready(Err(Failure::panicked())))
+                .map(Some)
         })
         .await;
         // The future's cleanup ends before the call does, which a server that is closing waits for.
@@ -169,10 +188,15 @@ impl Job {
         if call.is_cancelled() {
             return;
         }
-        let request = call.peer().request(question.method(), &question.params_json());
+        let request = call
+            .peer()
+            .request(question.method(), &question.params_json());
         let canceller = request.timeout(ANSWER_TIMEOUT).on_reply(move |answer| {
             let answers = &mut self.details.get_or_insert_default().answers;
-            match answer.map_err(|error| error.to_string()).and_then(|raw| answers.record(&key, raw)) {
+            match answer
+                .map_err(|error| error.to_string())
+                .and_then(|raw| answers.record(&key, raw))
+            {
                 Ok(()) => self.ask(questions, pool),
                 Err(cause) => self.fail(format!("{} failed: {cause}", question.method())),
             }
@@ -204,7 +228,13 @@ impl<'a> Turn<'a> {
     /// Runs a blocking handler, and returns the size of its result. `params` is as for
     /// [`Plan::exchange`].
     #[inline(always)]
-    pub fn run(&self, handler: &Blocking, way: Way<'a>, params: Option<Raw<'a>>, mut hooks: Hooks) -> usize {
+    pub fn run(
+        &self,
+        handler: &Blocking,
+        way: Way<'a>,
+        params: Option<Raw<'a>>,
+        mut hooks: Hooks,
+    ) -> usize {
         let mut exchange = self.exchange(way, params, &mut hooks);
         let outcome = run_wrapped(&mut hooks.around, || {
             self.check_offered()?;
@@ -220,7 +250,9 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     fn exchange(&self, way: Way<'a>, params: Option<Raw<'a>>, hooks: &mut Hooks) -> Exchange<'a> {
         let facts = &*self.cx.0;
-        let mut exchange = self.plan.exchange(way, params, &facts.session.server, facts.details.as_deref());
+        let mut exchange =
+            self.plan
+                .exchange(way, params, &facts.session.server, facts.details.as_deref());
         exchange.hooks = std::mem::take(&mut hooks.on_reply);
         exchange
     }
@@ -235,7 +267,13 @@ impl<'a> Turn<'a> {
     }
 
     #[cold]
-    fn fail(&self, mut exchange: Exchange<'_>, failure: Failure, params: Option<Raw<'_>>, hooks: Hooks) {
+    fn fail(
+        &self,
+        mut exchange: Exchange<'_>,
+        failure: Failure,
+        params: Option<Raw<'_>>,
+        hooks: Hooks,
+    ) {
         let Reason::Input(input) = *failure.0 else {
             return exchange.fail(failure);
         };
@@ -255,12 +293,22 @@ impl<'a> Turn<'a> {
                 Err(cause) => exchange.fail(RpcError::internal(cause)),
             }
         } else if details.rounds == MAX_ROUNDS {
-            exchange.fail(format!("the handler asked for input more than {MAX_ROUNDS} times"));
+            exchange.fail(format!(
+                "the handler asked for input more than {MAX_ROUNDS} times"
+            ));
         } else {
             details.rounds += 1;
             details.progress = Some(*lock(&self.cx.0.progress)).filter(|last| last.is_finite());
-            let questions = Vec::from_iter(input.requests().map(|(key, it)| (key.to_owned(), it.clone())));
-            let (session, plan, pool) = (Arc::clone(&self.cx.0.session), self.plan.clone(), Arc::clone(self.pool));
+            let questions = Vec::from_iter(
+                input
+                    .requests()
+                    .map(|(key, it)| (key.to_owned(), it.clone())),
+            );
+            let (session, plan, pool) = (
+                Arc::clone(&self.cx.0.session),
+                self.plan.clone(),
+                Arc::clone(self.pool),
+            );
             exchange.defer(move |responder, on_reply| {
                 let job = Job {
                     responder,
@@ -285,7 +333,9 @@ impl<'a> Turn<'a> {
             Unaskable::Invalid(sentence) => RpcError::internal(sentence).into(),
             Unaskable::Undeclared { sentence, required } if revision.is_modern() => {
                 let error = RpcError::new(code::MISSING_CAPABILITY, sentence);
-                error.with_data(&json!({"requiredCapabilities": required})).into()
+                error
+                    .with_data(&json!({"requiredCapabilities": required}))
+                    .into()
             }
             Unaskable::Undeclared { sentence, .. } => sentence.into(),
         })
@@ -295,7 +345,9 @@ impl<'a> Turn<'a> {
         let method = (self.plan.method.name_if_it_may_ask())
             .ok_or("only a tool, a prompt or a resource can ask this client for input")?;
         let key = self.cx.0.session.server.sealing_key()?;
-        details.answers.seal(&key, &Binding::new(method, &details.principal, params))
+        details
+            .answers
+            .seal(&key, &Binding::new(method, &details.principal, params))
     }
 }
 

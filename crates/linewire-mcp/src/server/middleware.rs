@@ -55,7 +55,10 @@ impl<'a> Incoming<'a> {
 
     /// The params, as earlier middleware left them. They are valid JSON.
     pub fn params(&self) -> Option<Raw<'_>> {
-        self.changed_params.as_ref().map(Payload::as_raw).or(self.params)
+        self.changed_params
+            .as_ref()
+            .map(Payload::as_raw)
+            .or(self.params)
     }
 
     /// Replaces the params, `_meta` included. The request is routed by the new ones.
@@ -110,7 +113,17 @@ pub(super) fn run_wrapped<T>(around: &mut [Around], code: impl FnOnce() -> T) ->
         }
     }
     let (mut code, mut outcome) = (Some(code), None);
-    let mut run_once = || code.take().into_iter().for_each(|code| outcome = Some(code()));
-    shield(|| if around.is_empty() { run_once() } else { nest(around, &mut run_once) });
+    let mut run_once = || {
+        code.take()
+            .into_iter()
+            .for_each(|code| outcome = Some(code()))
+    };
+    shield(|| {
+        if around.is_empty() {
+            run_once()
+        } else {
+            nest(around, &mut run_once)
+        }
+    });
     outcome
 }

@@ -63,11 +63,18 @@ impl Server {
     }
 
     /// As [`resource`](Self::resource), for a handler that runs as an [async tool](Self::async_tool) does.
-    pub fn async_resource<F>(&self, resource: Resource, handler: impl Fn(Context) -> F + Send + Sync + 'static) -> Self
+    pub fn async_resource<F>(
+        &self,
+        resource: Resource,
+        handler: impl Fn(Context) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output: IntoReply<Vec<ResourceContents>>> + Send + 'static,
     {
-        self.add_resource(resource, typed::asynchronous(nothing, move |(), cx| handler(cx)))
+        self.add_resource(
+            resource,
+            typed::asynchronous(nothing, move |(), cx| handler(cx)),
+        )
     }
 
     fn add_resource(&self, resource: Resource, run: Run) -> Self {
@@ -76,7 +83,11 @@ impl Server {
             mime_type: resource.mime_type().map(Into::into),
             template: None,
         };
-        self.edit(|catalog| catalog.resources.insert(&uri, resource, Handler { run, role }));
+        self.edit(|catalog| {
+            catalog
+                .resources
+                .insert(&uri, resource, Handler { run, role })
+        });
         self.announce(Change::Resources)
     }
 
@@ -122,9 +133,14 @@ impl Server {
         self.add_template::<A>(template.into(), typed::asynchronous(variables(), handler))
     }
 
-    fn add_template<A: DeserializeOwned>(&self, TemplateOffer(listing, any_path): TemplateOffer, run: Run) -> Self {
+    fn add_template<A: DeserializeOwned>(
+        &self,
+        TemplateOffer(listing, any_path): TemplateOffer,
+        run: Run,
+    ) -> Self {
         let text = listing.uri_template().to_owned();
-        let template = Template::parse(&text).unwrap_or_else(|why| panic!("template {text:?}: {why}"));
+        let template =
+            Template::parse(&text).unwrap_or_else(|why| panic!("template {text:?}: {why}"));
         if let Some(unknown) = any_path.iter().find(|name| !template.has_variable(name)) {
             panic!("template {text:?} has no variable {unknown:?}");
         }
@@ -132,7 +148,11 @@ impl Server {
             mime_type: listing.mime_type().map(Into::into),
             template: Some((template.for_type::<A>(), any_path)),
         };
-        self.edit(|catalog| catalog.templates.insert(&text, listing, Handler { run, role }));
+        self.edit(|catalog| {
+            catalog
+                .templates
+                .insert(&text, listing, Handler { run, role })
+        });
         self.announce(Change::Resources)
     }
 
@@ -156,21 +176,35 @@ impl Server {
     ///
     /// # Panics
     /// If `A` is not read from a JSON object and is not `()`, or its schema cannot be enforced.
-    pub fn prompt<A, R>(&self, prompt: Prompt, handler: impl Fn(A, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn prompt<A, R>(
+        &self,
+        prompt: Prompt,
+        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         R: IntoReply<PromptResult>,
     {
-        self.add_prompt(prompt.or_arguments_of::<A>(), typed::pooled(prompt_arguments(), handler))
+        self.add_prompt(
+            prompt.or_arguments_of::<A>(),
+            typed::pooled(prompt_arguments(), handler),
+        )
     }
 
     /// As [`prompt`](Self::prompt), for a handler that runs as an [async tool](Self::async_tool) does.
-    pub fn async_prompt<A, F>(&self, prompt: Prompt, handler: impl Fn(A, Context) -> F + Send + Sync + 'static) -> Self
+    pub fn async_prompt<A, F>(
+        &self,
+        prompt: Prompt,
+        handler: impl Fn(A, Context) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         F: Future<Output: IntoReply<PromptResult>> + Send + 'static,
     {
-        self.add_prompt(prompt.or_arguments_of::<A>(), typed::asynchronous(prompt_arguments(), handler))
+        self.add_prompt(
+            prompt.or_arguments_of::<A>(),
+            typed::asynchronous(prompt_arguments(), handler),
+        )
     }
 
     fn add_prompt(&self, prompt: Prompt, run: Run) -> Self {
@@ -195,7 +229,12 @@ impl Server {
         method: &str,
         handler: impl Fn(P, Context) -> Result<R, Failure> + Send + Sync + 'static,
     ) -> Self {
-        self.add_method(method, typed::pooled(whole_params(), move |params, cx| handler(params, cx).map(AnyResult)))
+        self.add_method(
+            method,
+            typed::pooled(whole_params(), move |params, cx| {
+                handler(params, cx).map(AnyResult)
+            }),
+        )
     }
 
     /// As [`method`](Self::method), for a handler that runs as an [async tool](Self::async_tool) does.
@@ -216,20 +255,37 @@ impl Server {
 
     pub(super) fn add_method(&self, method: &str, run: Run) -> Self {
         let role = Role::Method;
-        self.edit(|catalog| catalog.methods.insert(method, Unlisted, Handler { run, role }));
+        self.edit(|catalog| {
+            catalog
+                .methods
+                .insert(method, Unlisted, Handler { run, role })
+        });
         self.clone()
     }
 
     /// Takes a client's notifications with this method. `handler` runs on the loop, and must not
     /// block.
-    pub fn notification(&self, method: &str, handler: impl Fn(Notification<'_>) + Send + Sync + 'static) -> Self {
-        self.edit(|catalog| catalog.notifications.insert(method.to_owned(), Arc::new(handler)));
+    pub fn notification(
+        &self,
+        method: &str,
+        handler: impl Fn(Notification<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.edit(|catalog| {
+            catalog
+                .notifications
+                .insert(method.to_owned(), Arc::new(handler))
+        });
         self.clone()
     }
 
     /// Removes a resource by its URI or a template by its text, and says whether there was one.
     pub fn remove_resource(&self, uri: &str) -> bool {
-        let removed = self.edit(|all| (all.resources.remove(&normalize_uri(uri)), all.templates.remove(uri)));
+        let removed = self.edit(|all| {
+            (
+                all.resources.remove(&normalize_uri(uri)),
+                all.templates.remove(uri),
+            )
+        });
         let found = !matches!(removed, (None, None));
         found.then(|| self.announce(Change::Resources)).is_some()
     }
@@ -255,20 +311,28 @@ fn nothing(_: &Exchange<'_>, _: &Context) -> Result<(), Failure> {
 }
 
 fn whole_params<P: DeserializeOwned>() -> impl Decode<P> {
-    |exchange: &Exchange<'_>, _: &Context| Ok(exchange.decode(exchange.arguments()).map_err(RpcError::from)?)
+    |exchange: &Exchange<'_>, _: &Context| {
+        Ok(exchange
+            .decode(exchange.arguments())
+            .map_err(RpcError::from)?)
+    }
 }
 
 fn variables<A: DeserializeOwned>() -> impl Decode<A> {
-|_: &Exchange<'_>, cx: &Context| {
-    let variables = cx.0.details.as_ref().and_then(|details| details.variables.as_ref());
-    let invalid = |cause| RpcError::invalid_params(format!("invalid URI: {cause}"));
-    Ok(from_strings(variables.ok_or("no template was matched")?).map_err(invalid)?)
-}
+    |_: &Exchange<'_>, cx: &Context| {
+        let variables =
+            cx.0.details
+                .as_ref()
+                .and_then(|details| details.variables.as_ref());
+        let invalid = |cause| RpcError::invalid_params(format!("invalid URI: {cause}"));
+        Ok(from_strings(variables.ok_or("no template was matched")?).map_err(invalid)?)
+    }
 }
 
 fn prompt_arguments<A: DeserializeOwned + JsonSchema>() -> impl Decode<A> {
     let rules = InputRules::derived::<A>();
-    let rules = rules.unwrap_or_else(|cause| panic!("a prompt's arguments cannot be enforced: {cause}"));
+    let rules =
+        rules.unwrap_or_else(|cause| panic!("a prompt's arguments cannot be enforced: {cause}"));
     move |exchange: &Exchange<'_>, _: &Context| {
         let decoded = rules.decode_prompt(exchange.arguments(), |raw| exchange.decode(raw));
         decoded.map_err(Failure::of_prompt_arguments)

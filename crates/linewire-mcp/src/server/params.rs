@@ -84,10 +84,16 @@ impl<'a> Params<'a> {
     }
 
     pub fn uri(&self) -> Result<Cow<'a, str>, RpcError> {
-        let uri = self.get("uri")?.filter(|uri| uri.text().len() <= 6 * MAX_URI);
-        string(uri).filter(|uri| uri.len() <= MAX_URI).ok_or_else(|| {
-            RpcError::invalid_params(format!("params.uri must be text of at most {MAX_URI} bytes"))
-        })
+        let uri = self
+            .get("uri")?
+            .filter(|uri| uri.text().len() <= 6 * MAX_URI);
+        string(uri)
+            .filter(|uri| uri.len() <= MAX_URI)
+            .ok_or_else(|| {
+                RpcError::invalid_params(format!(
+                    "params.uri must be text of at most {MAX_URI} bytes"
+                ))
+            })
     }
 
     /// Where `part` lies in the params, so that it can be found again in a copy of them.
@@ -131,7 +137,8 @@ impl ParamsReader {
             let length = |(key, value): (&str, &Option<Raw<'_>>)| {
                 value.map_or(0, |value| key.len() + value.text().len() + r#""":,"#.len())
             };
-            has_others = all.text().len() != 1 + KEYS.into_iter().zip(&found).map(length).sum::<usize>();
+            has_others =
+                all.text().len() != 1 + KEYS.into_iter().zip(&found).map(length).sum::<usize>();
             let is_usual = !has_others && found[0].is_some_and(|name| name.as_str().is_some());
             if !(is_usual && method == Method::CallTool) {
                 validate_except(all, found[1].filter(|_| method == Method::CallTool))?;
@@ -173,11 +180,12 @@ fn validate_except(all: Raw<'_>, skipped: Option<Raw<'_>>) -> Result<(), RpcErro
     let Some(skipped) = skipped else {
         return all.validate().map(drop).map_err(malformed);
     };
-    all.members().try_for_each(|member| match member? {
-        (_, value) if std::ptr::eq(value.text(), skipped.text()) => Ok(()),
-        (_, value) => value.validate().map(drop),
-    })
-    .map_err(malformed)
+    all.members()
+        .try_for_each(|member| match member? {
+            (_, value) if std::ptr::eq(value.text(), skipped.text()) => Ok(()),
+            (_, value) => value.validate().map(drop),
+        })
+        .map_err(malformed)
 }
 
 /// A member that cannot be looked up is either malformed or given twice.

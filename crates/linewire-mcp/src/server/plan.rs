@@ -41,10 +41,14 @@ impl Plan {
                 (entry, params.all)
             }
             (_, Method::CallTool) => (find_named(&offers.tools, "tool", params)?, params.arguments),
-            (_, Method::GetPrompt) => (find_named(&offers.prompts, "prompt", params)?, params.arguments),
-            (_, Method::ReadResource) => {
-                (find_resource(offers, params, details.get_or_insert_default())?, None)
-            }
+            (_, Method::GetPrompt) => (
+                find_named(&offers.prompts, "prompt", params)?,
+                params.arguments,
+            ),
+            (_, Method::ReadResource) => (
+                find_resource(offers, params, details.get_or_insert_default())?,
+                None,
+            ),
             _ => return Ok(None),
         };
         Ok(Some(Self {
@@ -68,7 +72,9 @@ impl Plan {
     ) -> Exchange<'a> {
         let mut exchange = Exchange::new(way, self.method, self.revision, &server.0.brief_info);
         exchange.arguments = match params {
-            Some(_) => Arguments::Borrowed(part_of(params, &self.arguments).unwrap_or_else(no_arguments)),
+            Some(_) => {
+                Arguments::Borrowed(part_of(params, &self.arguments).unwrap_or_else(no_arguments))
+            }
             None => Arguments::Kept(self.arguments.clone()),
         };
         match &self.entry.handler.role {
@@ -91,13 +97,20 @@ fn find_named<'r>(
     params: &Params<'_>,
 ) -> Result<&'r Arc<Entry<Handler>>, RpcError> {
     let Some(name) = string(params.name) else {
-        return Err(RpcError::invalid_params("params.name must be a string of Unicode text"));
+        return Err(RpcError::invalid_params(
+            "params.name must be a string of Unicode text",
+        ));
     };
     let Some(entry) = registry.get(&name) else {
-        return Err(RpcError::invalid_params(format!("Unknown {noun}: {}", quote(&name))));
+        return Err(RpcError::invalid_params(format!(
+            "Unknown {noun}: {}",
+            quote(&name)
+        )));
     };
     if params.arguments.is_some_and(|raw| !raw.is_object()) {
-        return Err(RpcError::invalid_params("params.arguments must be an object"));
+        return Err(RpcError::invalid_params(
+            "params.arguments must be an object",
+        ));
     }
     Ok(entry)
 }
@@ -113,10 +126,16 @@ fn find_resource<'r>(
         return Ok(entry);
     }
     for entry in offers.templates.iter() {
-        if let Role::Resource { template: Some((template, any_path)), .. } = &entry.handler.role
+        if let Role::Resource {
+            template: Some((template, any_path)),
+            ..
+        } = &entry.handler.role
             && let Some(variables) = template.capture(uri, any_path)
         {
-            details.variables = Some(variables.map_err(|cause| RpcError::invalid_params(format!("invalid URI: {cause}")))?);
+            details.variables = Some(
+                variables
+                    .map_err(|cause| RpcError::invalid_params(format!("invalid URI: {cause}")))?,
+            );
             return Ok(entry);
         }
     }
@@ -136,7 +155,9 @@ pub(super) fn read_answers(
     };
     let responses = params.get("inputResponses")?;
     if responses.is_some_and(|responses| !responses.is_object()) {
-        return Err(RpcError::invalid_params("params.inputResponses must be an object"));
+        return Err(RpcError::invalid_params(
+            "params.inputResponses must be an object",
+        ));
     }
     if let Some(state) = params.get("requestState")? {
         let details = details.get_or_insert_default();

@@ -314,7 +314,8 @@ impl<W: Work> Pool<W> {
                 let is_blocked = state.finished - finished < quick;
                 state.blocked_at = is_blocked.then_some(state.finished);
                 // Quick calls gain nothing from more threads than there are cores.
-                needs_worker |= is_blocked || state.running < *cores.get_or_insert_with(count_cores);
+                needs_worker |=
+                    is_blocked || state.running < *cores.get_or_insert_with(count_cores);
             }
             if needs_worker {
                 self.recruit(state);

@@ -83,7 +83,8 @@ impl<H> Registry<H> {
             removed: known.map_or_else(Arc::default, |(_, entry)| Arc::clone(&entry.removed)),
         });
         self.next_place += 1;
-        self.by_name.insert(name.into(), (place, Arc::clone(&entry)));
+        self.by_name
+            .insert(name.into(), (place, Arc::clone(&entry)));
         self.by_place.insert(place, entry)
     }
 
@@ -105,7 +106,11 @@ impl<H> Registry<H> {
     /// Up to `size` entries from `start` on. `None` if `start` cannot have come from this list.
     pub fn page(&self, start: u64, size: usize) -> Option<Page<H>> {
         let mut entries = self.by_place.range(start..);
-        let page = entries.by_ref().take(size).map(|(_, entry)| Arc::clone(entry));
-        (start <= self.next_place).then_some((page.collect(), entries.next().map(|(place, _)| *place)))
+        let page = entries
+            .by_ref()
+            .take(size)
+            .map(|(_, entry)| Arc::clone(entry));
+        (start <= self.next_place)
+            .then_some((page.collect(), entries.next().map(|(place, _)| *place)))
     }
 }

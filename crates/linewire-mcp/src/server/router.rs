@@ -63,10 +63,18 @@ impl Handler for Router {
     }
 
     fn notification(&mut self, notification: Notification<'_>) {
-        let handler = self.session.server.catalog().notifications.get(notification.method()).cloned();
+        let handler = self
+            .session
+            .server
+            .catalog()
+            .notifications
+            .get(notification.method())
+            .cloned();
         let Some(handler) = handler else { return };
         match notification.params().map(|params| params.validate()) {
-            Some(Err(error)) => linewire::internal::log(&format_args!("a notification was dropped: {error}")),
+            Some(Err(error)) => {
+                linewire::internal::log(&format_args!("a notification was dropped: {error}"))
+            }
             _ => handler(notification),
         }
     }
@@ -125,7 +133,9 @@ impl Router {
         let mut incoming = Incoming::new(method, params.all, details.extensions.clone());
         let chain = self.session.server.catalog().middleware.clone();
         let cx = self.context_on_loop(request.id(), params, Some(details.clone()));
-        let passed = run_wrapped(&mut [], || chain.iter().try_for_each(|next| next(&mut incoming, &cx)));
+        let passed = run_wrapped(&mut [], || {
+            chain.iter().try_for_each(|next| next(&mut incoming, &cx))
+        });
         cx.end_on_loop();
 
         (details.extensions, details.principal) = (incoming.extensions, incoming.principal);
@@ -136,7 +146,12 @@ impl Router {
         match passed.and_then(|()| Ok(self.reader.read(method, all)?)) {
             Ok(params) => {
                 let mut details = Some(details);
-                let plan = Plan::find(&self.session.server.catalog(), method, &params, &mut details);
+                let plan = Plan::find(
+                    &self.session.server.catalog(),
+                    method,
+                    &params,
+                    &mut details,
+                );
                 self.serve(request, &params, plan, details, Some(Box::new(hooks)));
             }
             Err(failure) => exchange(request, params, &self.session.server, hooks).fail(failure),
@@ -176,7 +191,8 @@ impl Router {
                     pool: &self.pool,
                 };
                 turn.run(handler, Way::Now(request), params.all, unbox(hooks));
-                let is_small = cx.0.id.len() + cx.0.meta.len() <= KEPT_TEXT && cx.0.details.is_none();
+                let is_small =
+                    cx.0.id.len() + cx.0.meta.len() <= KEPT_TEXT && cx.0.details.is_none();
                 self.spare = is_small.then_some(cx);
             }
             Run::Pooled(_) | Run::Async(_) => {
@@ -189,7 +205,9 @@ impl Router {
                     hooks,
                 };
                 match request.try_defer() {
-                    Ok(responder) if self.is_batching => self.batch.extend(job(responder).start(&self.pool)),
+                    Ok(responder) if self.is_batching => {
+                        self.batch.extend(job(responder).start(&self.pool))
+                    }
                     Ok(responder) => self.pool.submit(job(responder).start(&self.pool)),
                     Err(request) => {
                         // Earlier calls stay ahead of this one, which waits for a running one to end.
@@ -214,7 +232,9 @@ impl Router {
         let mut exchange = exchange(request, params, &self.session.server, hooks);
         if let Some(error) = error {
             // A request that is not JSON is answered as such, whatever else is wrong with it.
-            let arguments = params.arguments.filter(|_| params.method == Method::CallTool);
+            let arguments = params
+                .arguments
+                .filter(|_| params.method == Method::CallTool);
             let fault = arguments.and_then(|arguments| arguments.validate().err());
             return exchange.fail(fault.map_or(error, malformed));
         }
@@ -231,7 +251,12 @@ impl Router {
     /// A context for code that runs on the loop. It allocates nothing unless a handler has kept the
     /// last one.
     #[inline(always)]
-    fn context_on_loop(&mut self, id: Id<'_>, params: &Params<'_>, details: Option<Box<Details>>) -> Context {
+    fn context_on_loop(
+        &mut self,
+        id: Id<'_>,
+        params: &Params<'_>,
+        details: Option<Box<Details>>,
+    ) -> Context {
         let mut spare = self.spare.take();
         loop {
             let mut cx = spare.take().unwrap_or_else(|| self.new_context());
@@ -239,7 +264,9 @@ impl Router {
                 facts.id.clear();
                 facts.id.push_str(id.text());
                 facts.meta.clear();
-                facts.meta.push_str(params.meta.map_or("", |meta| meta.text()));
+                facts
+                    .meta
+                    .push_str(params.meta.map_or("", |meta| meta.text()));
                 facts.progress = Mutex::new(f64::NEG_INFINITY);
                 (facts.revision, facts.details) = (params.revision, details);
                 return cx;
@@ -262,8 +289,18 @@ impl Router {
     }
 }
 
-fn exchange<'a>(request: Request<'a>, params: &Params<'_>, server: &'a Server, hooks: Hooks) -> Exchange<'a> {
-    let mut exchange = Exchange::new(Way::Now(request), params.method, params.revision, &server.0.brief_info);
+fn exchange<'a>(
+    request: Request<'a>,
+    params: &Params<'_>,
+    server: &'a Server,
+    hooks: Hooks,
+) -> Exchange<'a> {
+    let mut exchange = Exchange::new(
+        Way::Now(request),
+        params.method,
+        params.revision,
+        &server.0.brief_info,
+    );
     exchange.hooks = hooks.on_reply;
     exchange
 }

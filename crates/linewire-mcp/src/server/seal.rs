@@ -22,7 +22,8 @@ pub(super) type Key = [u8; 32];
 
 pub(super) fn random<const N: usize>() -> Result<[u8; N], String> {
     let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| format!("the system gives no randomness: {error}"))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|error| format!("the system gives no randomness: {error}"))?;
     Ok(bytes)
 }
 
@@ -52,9 +53,15 @@ fn write_sorted(value: Raw<'_>, depth: usize, out: &mut Vec<u8>) {
     }
     let mut entries: Vec<_> = if value.is_object() {
         let members = value.members().flatten();
-        members.map(|(key, value)| (key.as_json().text(), value)).collect()
+        members
+            .map(|(key, value)| (key.as_json().text(), value))
+            .collect()
     } else {
-        value.elements().flatten().map(|value| ("", value)).collect()
+        value
+            .elements()
+            .flatten()
+            .map(|value| ("", value))
+            .collect()
     };
     entries.sort_by_key(|(key, _)| *key);
     out.push(value.text().as_bytes()[0]);
@@ -66,7 +73,12 @@ fn write_sorted(value: Raw<'_>, depth: usize, out: &mut Vec<u8>) {
     out.push(b'}');
 }
 
-pub(super) fn seal(key: &Key, call: &Binding, text: &str, now: SystemTime) -> Result<String, String> {
+pub(super) fn seal(
+    key: &Key,
+    call: &Binding,
+    text: &str,
+    now: SystemTime,
+) -> Result<String, String> {
     let nonce = random::<NONCE_BYTES>()?;
     let message = Payload {
         msg: &[&seconds(now + LIFE).to_be_bytes(), text.as_bytes()].concat(),
@@ -109,7 +121,11 @@ mod tests {
     use super::*;
 
     fn call(principal: &str, params: &str) -> Binding {
-        Binding::new("tools/call", principal, Some(Raw::new(params, Kernel::detect())))
+        Binding::new(
+            "tools/call",
+            principal,
+            Some(Raw::new(params, Kernel::detect())),
+        )
     }
 
     #[test]

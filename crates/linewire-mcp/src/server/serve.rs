@@ -79,7 +79,7 @@ impl Server {
 impl Driver for StdioLoop<Router> {
     fn step(&mut self, may_wait: bool) -> Step {
         match Self::step(self, may_wait) {
-            Ok(true) if !self.connection().peer().is_writable() && CONGESTED_BYTES > 0 /* SHIM */ => Step::Congested,
+            Ok(true) if self.connection().unsent_bytes() >= CONGESTED_BYTES => Step::Congested,
             Ok(true) => Step::Open,
             closed => Step::Closed(closed.map(drop)),
         }

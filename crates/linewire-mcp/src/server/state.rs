@@ -43,7 +43,8 @@ use crate::types::{Change, Implementation, JsonText, Tool};
 pub struct Server(pub(super) Arc<ServerState>);
 
 pub(super) type Offers = Catalog<Handler, Arc<Middleware>>;
-pub(super) type Middleware = dyn Fn(&mut Incoming<'_>, &Context) -> Result<(), Failure> + Send + Sync;
+pub(super) type Middleware =
+    dyn Fn(&mut Incoming<'_>, &Context) -> Result<(), Failure> + Send + Sync;
 
 pub(super) struct ServerState {
     pub info: Implementation,
@@ -62,12 +63,21 @@ impl Server {
     /// No code of the user's may run while this is held.
     #[inline]
     pub(super) fn catalog(&self) -> RwLockReadGuard<'_, Offers> {
-        self.0.catalog.read().unwrap_or_else(PoisonError::into_inner)
+        self.0
+            .catalog
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whatever `edit` replaces, it returns, so that it is dropped after the lock is released.
     pub(super) fn edit<T>(&self, edit: impl FnOnce(&mut Offers) -> T) -> T {
-        edit(&mut self.0.catalog.write().unwrap_or_else(PoisonError::into_inner))
+        edit(
+            &mut self
+                .0
+                .catalog
+                .write()
+                .unwrap_or_else(PoisonError::into_inner),
+        )
     }
 
     pub(super) fn announce(&self, change: Change) -> Self {

@@ -26,7 +26,11 @@ impl Server {
     ///
     /// # Panics
     /// If `A` is not read from a JSON object and is not `()`, or a schema cannot be enforced.
-    pub fn tool<A, R>(&self, tool: Tool, handler: impl Fn(A, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn tool<A, R>(
+        &self,
+        tool: Tool,
+        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         R: IntoReply<ToolResult>,
@@ -37,13 +41,21 @@ impl Server {
 
     /// Adds a tool that runs on the loop, which saves the cost of queueing its call. **Nothing else
     /// is served while it runs**, so it must not block. The rest is as for [`tool`](Self::tool).
-    pub fn tool_on_loop<A, R>(&self, tool: Tool, handler: impl Fn(A, Context) -> R + Send + Sync + 'static) -> Self
+    pub fn tool_on_loop<A, R>(
+        &self,
+        tool: Tool,
+        handler: impl Fn(A, Context) -> R + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         R: IntoReply<ToolResult>,
     {
         let (tool, decode) = arguments_of::<A>(tool);
-        self.add_tool(tool, R::output(), Run::OnLoop(typed::blocking(decode, handler)))
+        self.add_tool(
+            tool,
+            R::output(),
+            Run::OnLoop(typed::blocking(decode, handler)),
+        )
     }
 
     /// Adds a tool that is a future. A cancellation drops it.
@@ -51,13 +63,21 @@ impl Server {
     /// It runs on the runtime given to [`spawn_with`](Self::spawn_with). Without one the pool polls
     /// it, which suits futures that need no particular runtime. The rest is as for
     /// [`tool`](Self::tool).
-    pub fn async_tool<A, F>(&self, tool: Tool, handler: impl Fn(A, Context) -> F + Send + Sync + 'static) -> Self
+    pub fn async_tool<A, F>(
+        &self,
+        tool: Tool,
+        handler: impl Fn(A, Context) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         F: Future<Output: IntoReply<ToolResult>> + Send + 'static,
     {
         let (tool, decode) = arguments_of::<A>(tool);
-        self.add_tool(tool, F::Output::output(), typed::asynchronous(decode, handler))
+        self.add_tool(
+            tool,
+            F::Output::output(),
+            typed::asynchronous(decode, handler),
+        )
     }
 
     /// Adds a tool that runs on the loop and borrows its arguments, so that it need not allocate.
@@ -136,7 +156,9 @@ impl Server {
 }
 
 /// Gives the tool its input schema, unless it has one, and makes the decoder that enforces it.
-fn arguments_of<A: DeserializeOwned + JsonSchema>(mut tool: Tool) -> (Tool, impl Decode<A> + use<A>) {
+fn arguments_of<A: DeserializeOwned + JsonSchema>(
+    mut tool: Tool,
+) -> (Tool, impl Decode<A> + use<A>) {
     let derived = Value::from(input_schema::<A>());
     let rules = match tool.input_schema() {
         Some(written) if *written != derived => InputRules::written(written),
@@ -149,7 +171,11 @@ fn arguments_of<A: DeserializeOwned + JsonSchema>(mut tool: Tool) -> (Tool, impl
     let decode = move |exchange: &Exchange<'_>, cx: &Context| {
         let (arguments, lenient) = (exchange.arguments(), cx.server().is_lenient());
         let decoded = rules.decode(arguments, lenient, |raw| {
-            exchange.decode(if nothing { Raw::new("null", Kernel::portable()) } else { raw })
+            exchange.decode(if nothing {
+                Raw::new("null", Kernel::portable())
+            } else {
+                raw
+            })
         });
         decoded.map_err(Failure::of_tool_arguments)
     };
@@ -157,7 +183,12 @@ fn arguments_of<A: DeserializeOwned + JsonSchema>(mut tool: Tool) -> (Tool, impl
 }
 
 fn enforceable<T>(tool: &Tool, which: &str, rules: Result<T, String>) -> T {
-    rules.unwrap_or_else(|cause| panic!("the {which} schema of the tool {:?} cannot be enforced: {cause}", tool.name()))
+    rules.unwrap_or_else(|cause| {
+        panic!(
+            "the {which} schema of the tool {:?} cannot be enforced: {cause}",
+            tool.name()
+        )
+    })
 }
 
 /// The rule is from <https://modelcontextprotocol.io/specification/2026-07-28/server/tools#tool-names>.

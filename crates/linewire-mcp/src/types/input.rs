@@ -328,14 +328,6 @@ impl InputRequest {
         self.0 = self.0.with("params", &params.raw().to_json_unchecked());
         Ok(())
     }
-
-    pub(crate) fn lacking_capability(&self, declared: &Value) -> Option<(String, Value)> {
-        let (name, part) = self.lacking(Revision::V2026_07_28, JsonText::encode(declared).raw())?;
-        Some((
-            name.into(),
-            part.map_or(json!({}), |part| json!({part: {}})),
-        ))
-    }
 }
 
 impl FromJson for InputRequest {

@@ -15,8 +15,7 @@ fn assert_no_allocation(calls: usize) {
     let mut input = Vec::new();
     for id in 0..BATCH {
         let name = ["measure", "echo", "typed"][id % 3];
-        let mut params =
-            json!({"name": name, "arguments": {"x": id, "y": 1, "text": "line\n\"é\" ".repeat(id % 7)}});
+        let mut params = json!({"name": name, "arguments": {"x": id, "y": 1, "text": "line\n\"é\" ".repeat(id % 7)}});
         if id % 2 == 0 {
             params["_meta"] = raw::modern_meta(json!({}));
         }
@@ -29,7 +28,9 @@ fn assert_no_allocation(calls: usize) {
         );
     }
     let typed = |point: Point, _| Structured(point);
-    let mut handler = fixture::server().tool_on_loop(raw::tool("typed"), typed).handler();
+    let mut handler = fixture::server()
+        .tool_on_loop(raw::tool("typed"), typed)
+        .handler();
     let mut connection = Connection::server(Config::new());
     let now = Instant::now();
     let mut round = |output: &mut Vec<u8>| {

@@ -27,7 +27,9 @@ pub fn error_text(reply: &Value) -> &str {
 
 pub fn text(reply: &Value) -> &str {
     assert_ne!(reply["result"]["isError"], true, "{reply}");
-    reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}"))
+    reply["result"]["content"][0]["text"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{reply}"))
 }
 
 struct Unpark(Thread);
@@ -130,7 +132,9 @@ impl<H: Handler> RawClient<H> {
 
     /// Makes a request with params that need not be valid JSON.
     pub fn call_with_text(&mut self, method: &str, params: &str) -> Value {
-        self.send_line(&format!(r#"{{"jsonrpc":"2.0","id":7,"method":"{method}","params":{params}}}"#));
+        self.send_line(&format!(
+            r#"{{"jsonrpc":"2.0","id":7,"method":"{method}","params":{params}}}"#
+        ));
         let reply = self.receive();
         assert_eq!(reply["id"], 7, "{reply}");
         reply

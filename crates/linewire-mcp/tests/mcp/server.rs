@@ -300,7 +300,10 @@ fn many_changes_can_be_announced_as_one() {
             client.assert_quiet();
         }
     });
-    assert_eq!(client.receive()["method"], "notifications/tools/list_changed");
+    assert_eq!(
+        client.receive()["method"],
+        "notifications/tools/list_changed"
+    );
     client.assert_quiet();
 }
 
@@ -321,7 +324,10 @@ fn changes_to_a_withdrawn_capability_are_not_announced() {
     let mut modern = raw::open(&server, raw::MODERN);
     let asked = json!({"notifications": {"toolsListChanged": true, "promptsListChanged": true}});
     modern.request("subscriptions/listen", asked);
-    assert_eq!(modern.receive()["params"]["notifications"], json!({"promptsListChanged": true}));
+    assert_eq!(
+        modern.receive()["params"]["notifications"],
+        json!({"promptsListChanged": true})
+    );
     server.tool(raw::tool("late"), |(), _| ());
     legacy.assert_quiet();
     modern.assert_quiet();
@@ -334,6 +340,9 @@ fn a_subscription_is_answered_and_cancelled_when_input_ends() {
     client.receive();
     client.end_input();
     let result = client.receive()["result"].take();
-    assert_eq!(result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"], "fixture");
+    assert_eq!(
+        result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"],
+        "fixture"
+    );
     assert_eq!(client.receive()["params"], json!({"requestId": id}));
 }

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
-use linewire_mcp::{Prompt, Resource, ResourceTemplate, Revision, RpcError, Server, Structured, ToolResult};
+use linewire_mcp::{
+    Prompt, Resource, ResourceTemplate, Revision, RpcError, Server, Structured, ToolResult,
+};
 use serde_json::{Value, json};
 
 use crate::raw::{LEGACY, MODERN, error_text, text, tool};
@@ -262,7 +264,9 @@ fn counting_server() -> (Server, Arc<AtomicUsize>) {
         word: Option<String>,
     }
     fn count(cx: &linewire_mcp::Context) -> String {
-        cx.state::<Arc<AtomicUsize>>().fetch_add(1, Ordering::SeqCst).to_string()
+        cx.state::<Arc<AtomicUsize>>()
+            .fetch_add(1, Ordering::SeqCst)
+            .to_string()
     }
     let runs = Arc::new(AtomicUsize::new(0));
     let inline_runs = runs.clone();
@@ -271,7 +275,10 @@ fn counting_server() -> (Server, Arc<AtomicUsize>) {
         .tool(tool("unit"), |(), cx| count(&cx))
         .tool(tool("typed"), |_: Word, cx| count(&cx))
         .tool(tool("any"), |_: Value, cx| count(&cx))
-        .tool(tool("map"), |_: std::collections::HashMap<String, Value>, cx| count(&cx))
+        .tool(
+            tool("map"),
+            |_: std::collections::HashMap<String, Value>, cx| count(&cx),
+        )
         .tool_on_loop(tool("loop"), |_: Word, cx| count(&cx))
         .async_tool(tool("async"), |_: Word, cx| async move { count(&cx) })
         .inline_tool(tool("inline"), move |_| {
@@ -288,9 +295,12 @@ fn counting_server() -> (Server, Arc<AtomicUsize>) {
 fn nothing_runs_for_a_request_that_is_not_json() {
     let (server, runs) = counting_server();
     let mut client = raw::open(&server, LEGACY);
-    let tools = ["unit", "typed", "any", "map", "loop", "async", "inline", "unlisted"];
+    let tools = [
+        "unit", "typed", "any", "map", "loop", "async", "inline", "unlisted",
+    ];
     let named = tools.map(|name| ("tools/call", name)).into_iter();
-    for (method, name) in named.chain([("prompts/get", "prompt"), ("tools/list", ""), ("ping", "")]) {
+    for (method, name) in named.chain([("prompts/get", "prompt"), ("tools/list", ""), ("ping", "")])
+    {
         for rest in [
             r#""arguments":{ not json }"#,
             r#""arguments":{"other":[tru]}"#,
@@ -304,7 +314,9 @@ fn nothing_runs_for_a_request_that_is_not_json() {
             assert_eq!(reply["error"]["code"], -32700, "{name} {rest}: {reply}");
         }
     }
-    client.send_line(r#"{"jsonrpc":"2.0","id":1,"junk":[tru],"method":"tools/call","params":{"name":"unit"}}"#);
+    client.send_line(
+        r#"{"jsonrpc":"2.0","id":1,"junk":[tru],"method":"tools/call","params":{"name":"unit"}}"#,
+    );
     assert_eq!(client.receive()["error"]["code"], -32700);
     assert_eq!(runs.load(Ordering::SeqCst), 0);
     assert_eq!(text(&client.tool("typed", json!({"other": [true]}))), "0");
@@ -315,15 +327,30 @@ fn a_repeated_key_or_a_lone_surrogate_is_refused() {
     let (server, runs) = counting_server();
     let mut client = raw::open(&server, LEGACY);
     for (method, params) in [
-        ("tools/call", r#"{"name":"typed","arguments":{"word":"a","word":"b"}}"#),
-        ("tools/call", r#"{"name":"any","arguments":{"a":{"b":1,"\u0062":2}}}"#),
+        (
+            "tools/call",
+            r#"{"name":"typed","arguments":{"word":"a","word":"b"}}"#,
+        ),
+        (
+            "tools/call",
+            r#"{"name":"any","arguments":{"a":{"b":1,"\u0062":2}}}"#,
+        ),
         ("tools/call", r#"{"name":"map","arguments":{"a":1,"a":2}}"#),
-        ("tools/call", r#"{"name":"unit","arguments":{},"arguments":{}}"#),
+        (
+            "tools/call",
+            r#"{"name":"unit","arguments":{},"arguments":{}}"#,
+        ),
         ("tools/call", r#"{"name":"\ud800"}"#),
-        ("prompts/get", r#"{"name":"prompt","arguments":{"word":"a","word":"b"}}"#),
+        (
+            "prompts/get",
+            r#"{"name":"prompt","arguments":{"word":"a","word":"b"}}"#,
+        ),
         ("resources/read", r#"{"uri":"a:\ud800"}"#),
         ("tools/list", r#"{"cursor":"0","cursor":"0"}"#),
-        ("initialize", r#"{"protocolVersion":"2025-11-25","capabilities":{},"capabilities":{}}"#),
+        (
+            "initialize",
+            r#"{"protocolVersion":"2025-11-25","capabilities":{},"capabilities":{}}"#,
+        ),
     ] {
         let reply = client.call_with_text(method, params);
         let is_refused = reply["error"].is_object() || reply["result"]["isError"] == true;
@@ -339,7 +366,12 @@ fn a_structured_result_has_the_same_digits_twice() {
         float: f64,
         wide: u128,
     }
-    let numbers = || Structured(Numbers { float: 0.21291890726713458, wide: u128::MAX });
+    let numbers = || {
+        Structured(Numbers {
+            float: 0.21291890726713458,
+            wide: u128::MAX,
+        })
+    };
     let server = Server::new("s", "1")
         .tool(tool("pooled"), move |(), _| numbers())
         .tool_on_loop(tool("loop"), move |(), _| numbers());
@@ -361,7 +393,11 @@ fn a_result_that_clients_would_throw_on_becomes_an_error_that_names_the_cause() 
     }
     let listed = |name| tool(name).with_output::<Ratio>();
     let server = Server::new("s", "1")
-        .tool(tool("infinite"), |(), _| Structured(Ratio { ratio: f64::INFINITY }))
+        .tool(tool("infinite"), |(), _| {
+            Structured(Ratio {
+                ratio: f64::INFINITY,
+            })
+        })
         .tool(tool("nan"), |(), _| Structured(Ratio { ratio: f64::NAN }))
         .tool(listed("text"), |(), _| "words")
         .tool(listed("empty"), |(), _| ToolResult::default())
@@ -398,7 +434,12 @@ fn a_tool_that_is_removed_while_its_call_waits_never_runs() {
     client.request("tools/call", json!({"name": "unit"}));
     assert!(server.remove_tool("unit"));
     client.cancel(blocker);
-    assert!(client.receive()["error"]["message"].as_str().unwrap().contains("never ran"));
+    assert!(
+        client.receive()["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("never ran")
+    );
     assert_eq!(runs.load(Ordering::SeqCst), 0);
 }
 
@@ -410,20 +451,46 @@ fn resources_prompts_completions_and_methods_can_be_async() {
     }
     let server = Server::new("s", "1")
         .async_resource(Resource::new("a:b", "b"), |_| async { "read" })
-        .async_resource_template(ResourceTemplate::new("n:{n}", "n"), |it: Number, _| async move {
-            (it.n + 1).to_string()
+        .async_resource_template(
+            ResourceTemplate::new("n:{n}", "n"),
+            |it: Number, _| async move { (it.n + 1).to_string() },
+        )
+        .async_prompt(Prompt::new("p", "For tests"), |it: Number, _| async move {
+            (it.n * 2).to_string()
         })
-        .async_prompt(Prompt::new("p", "For tests"), |it: Number, _| async move { (it.n * 2).to_string() })
         .async_completion(|typed, _| async move { vec![format!("{}0", typed.value())] })
-        .async_method("my/own", |it: Number, _| async move { Ok(json!({"n": it.n})) });
+        .async_method(
+            "my/own",
+            |it: Number, _| async move { Ok(json!({"n": it.n})) },
+        );
     let complete = json!({"ref": {"type": "ref/prompt", "name": "p"}, "argument": {"name": "n", "value": "4"}});
     for &revision in Revision::ALL {
         let mut client = raw::open(&server, revision);
         for (method, params, pointer, expected) in [
-            ("resources/read", json!({"uri": "a:b"}), "/contents/0/text", json!("read")),
-            ("resources/read", json!({"uri": "n:4"}), "/contents/0/text", json!("5")),
-            ("prompts/get", json!({"name": "p", "arguments": {"n": "4"}}), "/messages/0/content/text", json!("8")),
-            ("completion/complete", complete.clone(), "/completion/values", json!(["40"])),
+            (
+                "resources/read",
+                json!({"uri": "a:b"}),
+                "/contents/0/text",
+                json!("read"),
+            ),
+            (
+                "resources/read",
+                json!({"uri": "n:4"}),
+                "/contents/0/text",
+                json!("5"),
+            ),
+            (
+                "prompts/get",
+                json!({"name": "p", "arguments": {"n": "4"}}),
+                "/messages/0/content/text",
+                json!("8"),
+            ),
+            (
+                "completion/complete",
+                complete.clone(),
+                "/completion/values",
+                json!(["40"]),
+            ),
             ("my/own", json!({"n": 4}), "/n", json!(4)),
         ] {
             let reply = client.call(method, params);
@@ -446,16 +513,26 @@ fn a_completion_holds_a_hundred_values_and_their_total() {
     });
     let found = client.call("completion/complete", params.clone())["result"]["completion"].take();
     assert_eq!(found["values"].as_array().unwrap().len(), 100);
-    assert_eq!([&found["values"][0], &found["total"], &found["hasMore"]], [&json!("wtimes0"), &json!(150), &json!(true)]);
+    assert_eq!(
+        [&found["values"][0], &found["total"], &found["hasMore"]],
+        [&json!("wtimes0"), &json!(150), &json!(true)]
+    );
     params["ref"]["name"] = "unlisted".into();
-    assert_eq!(client.call("completion/complete", params)["error"]["code"], -32602);
+    assert_eq!(
+        client.call("completion/complete", params)["error"]["code"],
+        -32602
+    );
 }
 
 #[test]
 fn a_log_message_goes_only_to_a_client_that_wants_its_level() {
     let server = Server::new("s", "1").tool(tool("log"), |(), cx| {
         for level in ["debug", "error"] {
-            cx.notify("notifications/message", &json!({"level": level, "data": "x"})).unwrap();
+            cx.notify(
+                "notifications/message",
+                &json!({"level": level, "data": "x"}),
+            )
+            .unwrap();
         }
     });
     let mut unasked = raw::open(&server, MODERN);

@@ -11,8 +11,14 @@ use crate::raw::{LEGACY, MODERN, error_text, text, tool};
 use crate::{PATIENCE, fixture, raw};
 
 fn one_request_of_each_kind() -> Vec<(&'static str, Value)> {
-    let call = |name| ("tools/call", json!({"name": name, "arguments": {"text": "a"}}));
-    let mut requests = Vec::from(["numbers", "echo", "measure", "loop", "async", "unlisted"].map(call));
+    let call = |name| {
+        (
+            "tools/call",
+            json!({"name": name, "arguments": {"text": "a"}}),
+        )
+    };
+    let mut requests =
+        Vec::from(["numbers", "echo", "measure", "loop", "async", "unlisted"].map(call));
     requests.extend([
         ("tools/list", json!({})),
         ("server/discover", json!({})),
@@ -26,7 +32,9 @@ fn one_request_of_each_kind() -> Vec<(&'static str, Value)> {
 }
 
 fn full_server() -> Server {
-    fixture::server().tool_on_loop(tool("loop"), |(), _| "loop").async_tool(tool("async"), |(), _| async { "async" })
+    fixture::server()
+        .tool_on_loop(tool("loop"), |(), _| "loop")
+        .async_tool(tool("async"), |(), _| async { "async" })
 }
 
 #[test]
@@ -36,8 +44,15 @@ fn no_request_goes_around_middleware() {
     let listen = ("subscriptions/listen", json!({"notifications": {}}));
     for meta in [None, Some(raw::modern_meta(json!({})))] {
         client.meta = meta;
-        for (method, params) in one_request_of_each_kind().into_iter().chain([listen.clone()]) {
-            assert_eq!(client.call(method, params)["error"]["code"], 401, "{method}");
+        for (method, params) in one_request_of_each_kind()
+            .into_iter()
+            .chain([listen.clone()])
+        {
+            assert_eq!(
+                client.call(method, params)["error"]["code"],
+                401,
+                "{method}"
+            );
         }
     }
 }
@@ -47,17 +62,29 @@ fn middleware_sees_and_changes_every_reply_from_the_inside_out() {
     let marking = |mark: &'static str| {
         move |request: &mut linewire_mcp::Incoming<'_>, _: &Context| {
             request.on_reply(move |reply| {
-                let seen = reply.as_ref().ok().map(|result| result.decode::<Value>().unwrap());
+                let seen = reply
+                    .as_ref()
+                    .ok()
+                    .map(|result| result.decode::<Value>().unwrap());
                 let marks = seen.as_ref().and_then(|result| result["marks"].as_str());
-                *reply = Ok(Payload::encode(&json!({"marks": format!("{}{mark}", marks.unwrap_or(""))})).unwrap());
+                *reply = Ok(Payload::encode(
+                    &json!({"marks": format!("{}{mark}", marks.unwrap_or(""))}),
+                )
+                .unwrap());
             });
             Ok(())
         }
     };
-    let server = full_server().middleware(marking("outer")).middleware(marking("inner "));
+    let server = full_server()
+        .middleware(marking("outer"))
+        .middleware(marking("inner "));
     let mut client = raw::open(&server, MODERN);
     for (method, params) in one_request_of_each_kind() {
-        assert_eq!(client.call(method, params)["result"], json!({"marks": "inner outer"}), "{method}");
+        assert_eq!(
+            client.call(method, params)["result"],
+            json!({"marks": "inner outer"}),
+            "{method}"
+        );
     }
 }
 
@@ -66,17 +93,26 @@ fn middleware_changes_params_and_passes_values_to_the_handler() {
     struct User(String);
     let server = fixture::server()
         .middleware(|request, cx| {
-            request.extensions().insert(User(cx.client_info().map_or("", |_| "known").into()));
+            request
+                .extensions()
+                .insert(User(cx.client_info().map_or("", |_| "known").into()));
             match request.name().as_deref() {
-                Some("alias") => request.set_params(&json!({"name": "whoami", "arguments": {"n": 2}})),
+                Some("alias") => {
+                    request.set_params(&json!({"name": "whoami", "arguments": {"n": 2}}))
+                }
                 Some("panic") => std::panic::resume_unwind(Box::new(())),
                 Some("closed") => Err("not today".into()),
                 _ => Ok(()),
             }
         })
-        .tool(tool("whoami"), |args: Value, cx| format!("{} {args}", cx.extension::<User>().unwrap().0));
+        .tool(tool("whoami"), |args: Value, cx| {
+            format!("{} {args}", cx.extension::<User>().unwrap().0)
+        });
     let mut client = raw::open(&server, LEGACY);
-    assert_eq!(text(&client.tool("alias", json!({"n": 1}))), r#"known {"n":2}"#);
+    assert_eq!(
+        text(&client.tool("alias", json!({"n": 1}))),
+        r#"known {"n":2}"#
+    );
     assert_eq!(client.tool("panic", json!({}))["error"]["code"], -32603);
     assert_eq!(error_text(&client.tool("closed", json!({}))), "not today");
 }
@@ -110,9 +146,16 @@ fn a_wrapper_follows_a_call_to_whichever_thread_runs_it() {
 #[test]
 fn a_context_knows_its_caller_its_connection_and_the_shared_state() {
     fn describe(_: (), cx: Context) -> String {
-        let (own, shared) = (cx.connection_state::<AtomicUsize>(), cx.state::<AtomicUsize>());
+        let (own, shared) = (
+            cx.connection_state::<AtomicUsize>(),
+            cx.state::<AtomicUsize>(),
+        );
         let [own, shared] = [own, shared].map(|count| count.fetch_add(1, Ordering::SeqCst));
-        format!("{} {} {own} {shared}", cx.client_info().unwrap().name(), cx.request_id().text())
+        format!(
+            "{} {} {own} {shared}",
+            cx.client_info().unwrap().name(),
+            cx.request_id().text()
+        )
     }
     let server = Server::new("s", "1")
         .state(AtomicUsize::new(10))
@@ -120,7 +163,8 @@ fn a_context_knows_its_caller_its_connection_and_the_shared_state() {
         .tool_on_loop(tool("loop"), describe);
     let mut legacy = raw::open(&server, LEGACY);
     let mut modern = raw::open(&server, MODERN);
-    modern.meta.as_mut().unwrap()["io.modelcontextprotocol/clientInfo"] = json!({"name": "new", "version": "1"});
+    modern.meta.as_mut().unwrap()["io.modelcontextprotocol/clientInfo"] =
+        json!({"name": "new", "version": "1"});
     assert_eq!(text(&legacy.tool("pooled", json!({}))), "raw 1002 0 10");
     assert_eq!(text(&legacy.tool("loop", json!({}))), "raw 1003 1 11");
     assert_eq!(text(&modern.tool("loop", json!({}))), "new 1001 0 12");
@@ -146,10 +190,14 @@ fn a_callback_interrupts_work_that_cannot_poll() {
 fn a_context_that_outlives_its_call_on_the_loop_sends_nothing() {
     let kept = Arc::new(Mutex::new(Vec::new()));
     let keeper = kept.clone();
-    let server = Server::new("s", "1").tool_on_loop(tool("keep"), move |(), cx| keeper.lock().unwrap().push(cx));
+    let server = Server::new("s", "1")
+        .tool_on_loop(tool("keep"), move |(), cx| keeper.lock().unwrap().push(cx));
     let mut client = raw::open(&server, LEGACY);
     for token in [1, 2] {
-        client.call("tools/call", json!({"name": "keep", "_meta": {"progressToken": token}}));
+        client.call(
+            "tools/call",
+            json!({"name": "keep", "_meta": {"progressToken": token}}),
+        );
     }
     for (cx, id) in kept.lock().unwrap().iter().zip(["1002", "1003"]) {
         assert_eq!(cx.request_id().text(), id);

@@ -29,12 +29,20 @@ fn interviewer() -> Server {
 }
 
 fn willing(server: &Server, revision: Revision) -> RawClient<impl Handler + use<>> {
-    raw::open_with(server, revision, json!({"elicitation": {"form": {}, "url": {}}}))
+    raw::open_with(
+        server,
+        revision,
+        json!({"elicitation": {"form": {}, "url": {}}}),
+    )
 }
 
 /// Calls a tool and gives its questions these answers in turn. It returns the questions' params and
 /// the last reply.
-fn converse(client: &mut RawClient<impl Handler>, name: &str, answers: &[Value]) -> (Vec<Value>, Value) {
+fn converse(
+    client: &mut RawClient<impl Handler>,
+    name: &str,
+    answers: &[Value],
+) -> (Vec<Value>, Value) {
     let mut questions = Vec::new();
     client.request("tools/call", json!({"name": name}));
     for answer in answers {
@@ -44,10 +52,17 @@ fn converse(client: &mut RawClient<impl Handler>, name: &str, answers: &[Value])
             client.send(json!({"id": message["id"], "result": answer}));
         } else {
             let asked = message["result"]["inputRequests"].as_object();
-            let (key, question) = asked.unwrap_or_else(|| panic!("{message}")).iter().next().unwrap();
+            let (key, question) = asked
+                .unwrap_or_else(|| panic!("{message}"))
+                .iter()
+                .next()
+                .unwrap();
             questions.push(question["params"].clone());
             let state = &message["result"]["requestState"];
-            client.request("tools/call", json!({"name": name, "requestState": state, "inputResponses": {key: answer}}));
+            client.request(
+                "tools/call",
+                json!({"name": name, "requestState": state, "inputResponses": {key: answer}}),
+            );
         }
     }
     (questions, client.receive())
@@ -62,7 +77,8 @@ fn earlier_answers_are_carried_along_in_every_revision_that_can_ask() {
     for revision in [Revision::V2025_06_18, LEGACY, MODERN] {
         for name in ["pooled", "loop", "async"] {
             let answers = [accept(json!({})), accept(json!({"years": 40}))];
-            let (questions, reply) = converse(&mut willing(&interviewer(), revision), name, &answers);
+            let (questions, reply) =
+                converse(&mut willing(&interviewer(), revision), name, &answers);
             assert_eq!(text(&reply), "Accepted(()) 40");
             let form = json!({"type": "integer", "minimum": 0, "maximum": 150});
             assert_eq!(questions[1]["requestedSchema"]["properties"]["years"], form);
@@ -76,9 +92,17 @@ fn earlier_answers_are_carried_along_in_every_revision_that_can_ask() {
 fn an_answer_is_held_to_its_form() {
     for revision in [LEGACY, MODERN] {
         let mut client = willing(&interviewer(), revision);
-        let (_, reply) = converse(&mut client, "pooled", &[accept(json!({})), accept(json!({"years": 200}))]);
+        let (_, reply) = converse(
+            &mut client,
+            "pooled",
+            &[accept(json!({})), accept(json!({"years": 200}))],
+        );
         assert!(error_text(&reply).contains("years"), "{reply}");
-        let (_, reply) = converse(&mut client, "pooled", &[accept(json!({})), json!({"action": "decline"})]);
+        let (_, reply) = converse(
+            &mut client,
+            "pooled",
+            &[accept(json!({})), json!({"action": "decline"})],
+        );
         assert_eq!(text(&reply), "no age");
     }
 }
@@ -87,7 +111,8 @@ fn an_answer_is_held_to_its_form() {
 fn an_answer_counts_only_for_a_question_of_this_call() {
     let mut client = willing(&interviewer(), MODERN);
     let both = json!({"sure": accept(json!({})), "age": accept(json!({"years": 1}))});
-    let mut retry = json!({"name": "pooled", "arguments": {"a": 1, "b": 2}, "inputResponses": both});
+    let mut retry =
+        json!({"name": "pooled", "arguments": {"a": 1, "b": 2}, "inputResponses": both});
     let unasked = client.call("tools/call", retry.clone())["result"].take();
     assert!(unasked["inputRequests"]["sure"].is_object(), "{unasked}");
 
@@ -96,7 +121,11 @@ fn an_answer_counts_only_for_a_question_of_this_call() {
     let second = client.call("tools/call", retry.clone())["result"].take();
     assert!(second["inputRequests"]["age"].is_object(), "{second}");
 
-    let altered = format!("{}{}", if state.starts_with('A') { "B" } else { "A" }, &state[1..]);
+    let altered = format!(
+        "{}{}",
+        if state.starts_with('A') { "B" } else { "A" },
+        &state[1..]
+    );
     for (member, value) in [
         ("requestState", json!("made up")),
         ("requestState", json!(altered)),
@@ -105,7 +134,11 @@ fn an_answer_counts_only_for_a_question_of_this_call() {
     ] {
         let mut forged = retry.clone();
         forged[member] = value;
-        assert_eq!(client.call("tools/call", forged)["error"]["code"], -32602, "{member}");
+        assert_eq!(
+            client.call("tools/call", forged)["error"]["code"],
+            -32602,
+            "{member}"
+        );
     }
 
     let mut legacy = willing(&interviewer(), LEGACY);
@@ -116,10 +149,12 @@ fn an_answer_counts_only_for_a_question_of_this_call() {
 #[test]
 fn a_state_opens_only_on_a_server_with_its_key_and_for_its_caller() {
     let keyed = |key, caller: &'static str| {
-        interviewer().state_key([key; 32]).middleware(move |request, _| {
-            request.set_principal(caller);
-            Ok(())
-        })
+        interviewer()
+            .state_key([key; 32])
+            .middleware(move |request, _| {
+                request.set_principal(caller);
+                Ok(())
+            })
     };
     let first = willing(&keyed(1, "ada"), MODERN).call("tools/call", json!({"name": "pooled"}));
     let retry = json!({
@@ -127,9 +162,18 @@ fn a_state_opens_only_on_a_server_with_its_key_and_for_its_caller() {
         "requestState": first["result"]["requestState"],
         "inputResponses": {"sure": accept(json!({}))},
     });
-    for (server, opens) in [(keyed(1, "ada"), true), (keyed(2, "ada"), false), (keyed(1, "eve"), false), (interviewer(), false)] {
+    for (server, opens) in [
+        (keyed(1, "ada"), true),
+        (keyed(2, "ada"), false),
+        (keyed(1, "eve"), false),
+        (interviewer(), false),
+    ] {
         let reply = willing(&server, MODERN).call("tools/call", retry.clone());
-        assert_eq!(reply["result"]["inputRequests"]["age"].is_object(), opens, "{reply}");
+        assert_eq!(
+            reply["result"]["inputRequests"]["age"].is_object(),
+            opens,
+            "{reply}"
+        );
     }
 }
 
@@ -138,17 +182,34 @@ fn a_question_is_put_in_the_callers_revision_or_refused_to_the_handler() {
     let asking = |method| InputRequired::new().with_request("q", method, json!({}));
     let server = Server::new("s", "1")
         .tool(tool("url"), |(), cx| {
-            cx.elicit_url("login", "Log in", "https://example.com").map(|answer| format!("{answer:?}"))
+            cx.elicit_url("login", "Log in", "https://example.com")
+                .map(|answer| format!("{answer:?}"))
         })
-        .tool(tool("misspelt"), move |(), _| Err::<(), _>(asking("root/list")))
-        .method("my/own", move |_: Value, _| Err::<(), _>(asking("roots/list").into()));
+        .tool(tool("misspelt"), move |(), _| {
+            Err::<(), _>(asking("root/list"))
+        })
+        .method("my/own", move |_: Value, _| {
+            Err::<(), _>(asking("roots/list").into())
+        });
     for revision in [LEGACY, MODERN] {
-        let (questions, reply) = converse(&mut willing(&server, revision), "url", &[json!({"action": "accept"})]);
-        assert_eq!(questions[0]["elicitationId"].is_string(), revision == LEGACY);
+        let (questions, reply) = converse(
+            &mut willing(&server, revision),
+            "url",
+            &[json!({"action": "accept"})],
+        );
+        assert_eq!(
+            questions[0]["elicitationId"].is_string(),
+            revision == LEGACY
+        );
         assert_eq!(text(&reply), "Accepted(())");
-        assert_eq!(willing(&server, revision).tool("misspelt", json!({}))["error"]["code"], -32603);
+        assert_eq!(
+            willing(&server, revision).tool("misspelt", json!({}))["error"]["code"],
+            -32603
+        );
     }
-    assert!(error_text(&willing(&server, Revision::V2025_06_18).tool("url", json!({}))).contains("url"));
+    assert!(
+        error_text(&willing(&server, Revision::V2025_06_18).tool("url", json!({}))).contains("url")
+    );
     let reply = raw::open_with(&server, MODERN, json!({"roots": {}})).call("my/own", json!({}));
     assert_eq!(reply["error"]["code"], -32603, "{reply}");
 }
@@ -226,4 +287,3 @@ fn only_a_legacy_client_can_be_sent_a_request() {
     client.send(json!({"id": ping["id"], "result": {}}));
     assert_eq!(client.receive()["result"]["content"][0]["text"], "{}");
 }
-

@@ -22,12 +22,18 @@ impl Drop for PanicsWhenDropped {
 
 fn server() -> Server {
     fixture::server()
-        .tool(tool("nap"), |(), _| std::thread::sleep(Duration::from_millis(2)))
-        .tool(tool("block"), |(), cx| drop(cx.wait_cancelled(PATIENCE)))
+        .tool(tool("nap"), |(), _| {
+            std::thread::sleep(Duration::from_millis(2))
+        })
+        .tool(tool("block"), |(), cx| _ = cx.wait_cancelled(PATIENCE))
         .tool(tool("large"), |(), _| "x".repeat(1 << 20))
         .async_tool(tool("large-async"), |(), _| async { "x".repeat(1 << 20) })
-        .tool(tool("panic"), |(), _| -> String { panic!("{}", "loud ".repeat(100_000)) })
-        .tool(tool("panic-twice"), |(), _| -> String { std::panic::panic_any(PanicsWhenDropped) })
+        .tool(tool("panic"), |(), _| -> String {
+            panic!("{}", "loud ".repeat(100_000))
+        })
+        .tool(tool("panic-twice"), |(), _| -> String {
+            std::panic::panic_any(PanicsWhenDropped)
+        })
         .tool(tool("clean-up"), |(), cx| {
             cx.progress(0.0, None, None);
             cx.wait_cancelled(PATIENCE);
@@ -41,7 +47,10 @@ fn server() -> Server {
         .tool(tool("delegate"), |(), _| -> Result<String, Failure> {
             let mut dying = Command::new("sh");
             dying.args(["-c", "echo token-123 >&2; exit 3"]);
-            Ok(Client::builder("inner", "1").launch(&linewire::Launch::new(dying))?.revision().to_string())
+            Ok(Client::builder("inner", "1")
+                .launch(&linewire::Launch::new(dying))?
+                .revision()
+                .to_string())
         })
 }
 
@@ -63,12 +72,26 @@ struct Served {
 
 fn start() -> Served {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "server_stdio::child", "--ignored", "--nocapture"]).env(IS_CHILD, "1");
-    let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    command
+        .args(["--exact", "server_stdio::child", "--ignored", "--nocapture"])
+        .env(IS_CHILD, "1");
+    let mut process = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let input = process.stdin.take().unwrap();
     let mut output = BufReader::new(process.stdout.take().unwrap());
-    output.by_ref().lines().find(|line| line.as_ref().unwrap() == "serving");
-    Served { process, input, output }
+    output
+        .by_ref()
+        .lines()
+        .find(|line| line.as_ref().unwrap() == "serving");
+    Served {
+        process,
+        input,
+        output,
+    }
 }
 
 fn request(id: usize, method: &str, params: &str) -> String {
@@ -76,7 +99,11 @@ fn request(id: usize, method: &str, params: &str) -> String {
 }
 
 fn call(id: usize, name: &str) -> String {
-    request(id, "tools/call", &json!({"name": name, "_meta": {"progressToken": id}}).to_string())
+    request(
+        id,
+        "tools/call",
+        &json!({"name": name, "_meta": {"progressToken": id}}).to_string(),
+    )
 }
 
 impl Served {
@@ -92,8 +119,14 @@ impl Served {
 
     #[cfg(target_os = "linux")]
     fn peak_memory(&self) -> usize {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        let kib = status.split_once("VmHWM:").unwrap().1.split_whitespace().next();
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        let kib = status
+            .split_once("VmHWM:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next();
         kib.unwrap().parse::<usize>().unwrap() << 10
     }
 
@@ -110,11 +143,21 @@ impl Served {
 
 #[test]
 fn every_piped_call_is_served_before_the_server_ends() {
-    let Served { mut process, mut input, output } = start();
+    let Served {
+        mut process,
+        mut input,
+        output,
+    } = start();
     let lines = String::from_iter((0..20_000).map(|id| call(id, "nap")));
     let writer = std::thread::spawn(move || input.write_all(lines.as_bytes()));
-    let replies = output.lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-    let mut served = Vec::from_iter(replies.filter(|reply| reply["result"].is_object()).map(|reply| reply["id"].as_u64()));
+    let replies = output
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let mut served = Vec::from_iter(
+        replies
+            .filter(|reply| reply["result"].is_object())
+            .map(|reply| reply["id"].as_u64()),
+    );
     served.sort_unstable();
     assert!(served.into_iter().eq((0..20_000).map(Some)));
     writer.join().unwrap().unwrap();
@@ -155,14 +198,25 @@ fn the_server_waits_for_a_cancelled_tool_to_clean_up() {
     assert_eq!(served.receive()["method"], "notifications/progress");
     served.send("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":1}}\n");
     let (rest, stderr) = served.finish();
-    assert!(rest.is_empty() && stderr.contains("cleaned up"), "{rest} {stderr}");
+    assert!(
+        rest.is_empty() && stderr.contains("cleaned up"),
+        "{rest} {stderr}"
+    );
 }
 
 #[test]
 fn repeated_changes_merge_for_a_slow_reader_and_none_goes_unannounced() {
     let mut served = start();
-    served.send(&request(1, "initialize", r#"{"protocolVersion":"2025-11-25"}"#));
-    served.send(&request(2, "resources/subscribe", r#"{"uri":"test://text"}"#));
+    served.send(&request(
+        1,
+        "initialize",
+        r#"{"protocolVersion":"2025-11-25"}"#,
+    ));
+    served.send(&request(
+        2,
+        "resources/subscribe",
+        r#"{"uri":"test://text"}"#,
+    ));
     served.send(&(call(3, "large") + &call(4, "churn")));
     let (rest, _) = served.finish();
     let updates = rest.matches("notifications/resources/updated").count();
@@ -176,7 +230,10 @@ fn the_stderr_of_a_server_that_a_tool_called_stays_out_of_the_result() {
     let mut served = start();
     served.send(&call(1, "delegate"));
     let (rest, _) = served.finish();
-    assert!(rest.contains(r#""isError":true"#) && !rest.contains("token-123"), "{rest}");
+    assert!(
+        rest.contains(r#""isError":true"#) && !rest.contains("token-123"),
+        "{rest}"
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -187,7 +244,11 @@ fn large_results_wait_for_the_reader_in_bounded_memory() {
         served.send(&String::from_iter((0..300).map(|id| call(id, name))));
         std::thread::sleep(Duration::from_millis(300));
         assert_eq!(served.output.by_ref().split(b'\n').take(300).count(), 300);
-        assert!(served.peak_memory() < 128 << 20, "{name}: {}", served.peak_memory());
+        assert!(
+            served.peak_memory() < 128 << 20,
+            "{name}: {}",
+            served.peak_memory()
+        );
         served.finish();
     }
 }
@@ -200,11 +261,25 @@ fn a_dense_member_takes_at_most_four_times_its_line() {
     let meta = modern_meta(json!({"roots": {}, "experimental": "DENSE"})).to_string();
     let small_meta = modern_meta(json!({"roots": {}}));
     for (method, params) in [
-        ("initialize", r#"{"protocolVersion":"2025-11-25","capabilities":{"experimental":"DENSE"}}"#.into()),
+        (
+            "initialize",
+            r#"{"protocolVersion":"2025-11-25","capabilities":{"experimental":"DENSE"}}"#.into(),
+        ),
         ("tools/call", format!(r#"{{"name":"ask","_meta":{meta}}}"#)),
-        ("tools/call", format!(r#"{{"name":"ask","_meta":{small_meta},"inputResponses":{{"roots":{{"roots":"DENSE"}}}}}}"#)),
-        ("tools/call", r#"{"name":"first","arguments":{"corners":[],"other":"DENSE"}}"#.into()),
-        ("prompts/get", format!(r#"{{"name":"repeat","arguments":{{{unknown}"word":"w"}}}}"#)),
+        (
+            "tools/call",
+            format!(
+                r#"{{"name":"ask","_meta":{small_meta},"inputResponses":{{"roots":{{"roots":"DENSE"}}}}}}"#
+            ),
+        ),
+        (
+            "tools/call",
+            r#"{"name":"first","arguments":{"corners":[],"other":"DENSE"}}"#.into(),
+        ),
+        (
+            "prompts/get",
+            format!(r#"{{"name":"repeat","arguments":{{{unknown}"word":"w"}}}}"#),
+        ),
     ] {
         let mut served = start();
         served.send(&call(0, "numbers"));
@@ -214,7 +289,11 @@ fn a_dense_member_takes_at_most_four_times_its_line() {
         served.send(&line);
         assert!(served.receive()["result"].is_object(), "{params:.80}");
         let grown = served.peak_memory() - before;
-        assert!(grown <= 4 * line.len(), "{params:.80}: {grown} for {}", line.len());
+        assert!(
+            grown <= 4 * line.len(),
+            "{params:.80}: {grown} for {}",
+            line.len()
+        );
         served.finish();
     }
 }

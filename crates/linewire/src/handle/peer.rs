@@ -10,8 +10,8 @@ use super::OnLoop;
 use super::mailbox::{Mail, Mailbox};
 use super::responder::Deferred;
 use crate::connection::output::{Output, to_bytes, with_buffer};
+use crate::decode::decode_owned;
 use crate::owned_id::with_number;
-use crate::payload::decode_owned;
 use crate::{CallBuilder, Config, DecodeError, Dialect, EncodeError, Error, Raw};
 
 /// Sends calls and notifications to the other end of a connection, from any thread.

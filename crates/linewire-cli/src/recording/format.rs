@@ -46,14 +46,14 @@ pub struct Record<'a> {
     pub from: Option<Stream>,
     /// Text that an LF followed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<Cow<'a, str>>,
+    pub(super) line: Option<Cow<'a, str>>,
     /// Text that no LF had followed yet.
     #[serde(skip_serializing_if = "Option::is_none")]
-    part: Option<Cow<'a, str>>,
+    pub(super) part: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    line_base64: Option<String>,
+    pub(super) line_base64: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    part_base64: Option<String>,
+    pub(super) part_base64: Option<String>,
     /// `eof`, `signal` or `exit`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event: Option<Cow<'a, str>>,

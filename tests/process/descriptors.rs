@@ -233,7 +233,7 @@ fn pipes_are_widened_for_large_lines_and_return_to_their_first_size() {
         server.send([request(
             1,
             "echo",
-            &format!(r#"["{}"]"#, "x".repeat(2 << 20)),
+            format!(r#"["{}"]"#, "x".repeat(2 << 20)),
         )]);
         server.line();
         widths() == [chosen, 1 << 20]

@@ -83,6 +83,7 @@ impl fmt::Display for Revision {
 }
 
 /// Members of `_meta`.
+#[allow(missing_docs, reason = "only linewire's own crates see them")]
 pub(crate) mod meta {
     pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -94,6 +95,7 @@ pub(crate) mod meta {
 }
 
 /// The error codes that MCP adds to JSON-RPC's.
+#[allow(missing_docs, reason = "only linewire's own crates see them")]
 pub(crate) mod code {
     pub const LEGACY_RESOURCE_NOT_FOUND: i64 = -32002;
     pub const HEADER_MISMATCH: i64 = -32020;

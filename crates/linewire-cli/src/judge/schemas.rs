@@ -58,12 +58,11 @@ fn with_tree<T: Send + 'static>(
     within(limit, move || work(&tree(raw(&text))))
 }
 
+type Compiled = Result<Arc<Validator>, String>;
+
 /// The schema's validator or the reason why it has none, and what hosts refuse in it as an input
 /// schema. Like the functions below, it gives `None` for a schema that is too large or too slow.
-pub fn compile(
-    schema: Raw<'_>,
-    limit: Duration,
-) -> Option<(Result<Arc<Validator>, String>, Vec<Violation>)> {
+pub fn compile(schema: Raw<'_>, limit: Duration) -> Option<(Compiled, Vec<Violation>)> {
     with_tree(schema, limit, |schema| {
         (
             Validator::new(schema).map(Arc::new),

@@ -38,7 +38,7 @@ pub fn unescape<'o>(
     start: usize,
     output: &'o mut [u8],
 ) -> Result<Unescaped<'o>, JsonError> {
-    let input = json[start + 1..].as_bytes();
+    let input = &json.as_bytes()[start + 1..];
     let Some(progress) = kernel.run(Unescape { input, output }) else {
         let fault = syntax::string_end(json.as_bytes(), start).err();
         return Err(fault.unwrap_or(Fault::BadString.at(start)));

@@ -49,13 +49,15 @@ pub(super) struct Draft {
     options: Option<Box<Options>>,
 }
 
+type OnProgress = dyn FnMut(Progress) + Send;
+
 #[derive(Clone, Default)]
 pub(super) struct Options {
     pub timeout: Option<Duration>,
     pub max_timeout: Option<Duration>,
     /// When the request was made, which `max_timeout` counts from.
     made_at: Option<Instant>,
-    pub on_progress: Option<Arc<Mutex<dyn FnMut(Progress) + Send>>>,
+    pub on_progress: Option<Arc<Mutex<OnProgress>>>,
     /// The caller's own members of `_meta`.
     meta: Option<JsonText>,
 }

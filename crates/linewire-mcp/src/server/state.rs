@@ -116,10 +116,11 @@ pub(super) enum Run {
     Pooled(Box<Blocking>),
     OnLoop(Box<Blocking>),
     /// A tool that borrows its arguments from the line.
-    Borrowing(Box<dyn for<'a> Fn(Exchange<'a>, Raw<'a>, &Server) + Send + Sync>),
+    Borrowing(Box<Borrowing>),
     Async(Box<Start>),
 }
 
+type Borrowing = dyn for<'a> Fn(Exchange<'a>, Raw<'a>, &Server) + Send + Sync;
 /// Decodes the arguments, calls the user's function and sends what it returns.
 pub(super) type Blocking = dyn Fn(&mut Exchange<'_>, &Context) -> Result<(), Failure> + Send + Sync;
 /// Decodes the arguments and calls the user's function, whose future gives what sends its result.

@@ -9,7 +9,6 @@ mod departures;
 mod input;
 mod json_text;
 mod listing;
-mod members;
 mod object;
 mod other_members;
 mod results;
@@ -28,7 +27,6 @@ pub(crate) use departures::Departures;
 #[allow(unused_imports)]
 pub(crate) use input::Unaskable;
 pub(crate) use json_text::JsonText;
-pub(crate) use members::{Members, split_meta};
 pub(crate) use object::{FromJson, Object, object, read_list};
 #[allow(unused_imports)]
 pub(crate) use tree::{decode_lossy, tree};

@@ -125,8 +125,8 @@ pub fn list_quietly(
 ) -> Checked {
     let listed = list(server, method, key, each);
     server.findings.clear();
-    listed.or_else(|stop| match server.settle() {
-        Ok(()) => Err(Stop::skip(format!("{method} failed"))),
-        Err(_) => Err(stop),
+    listed.map_err(|stop| match server.settle() {
+        Ok(()) => Stop::skip(format!("{method} failed")),
+        Err(_) => stop,
     })
 }

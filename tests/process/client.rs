@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use linewire::{Config, Diagnostic, Error, Handler, LoopThread, Notification};
+use linewire::{Config, Diagnostic, Error, Handler, LoopThread, Notification, RpcError};
 use linewire_tests::message::notification;
 use linewire_tests::{NEVER, wait_until};
 
@@ -50,6 +50,27 @@ fn ten_thousand_calls_before_any_reply_do_not_deadlock() {
 }
 
 #[test]
+fn calls_past_the_backlog_limit_slow_their_sender_and_all_arrive() {
+    let config = Config::new().backlog_limit(1 << 20);
+    let child = launch(&["serve"]).config(config).start(()).unwrap();
+    let params = ["x".repeat(100_000)];
+    let send = |_| child.peer().request("echo/thread", &params).send();
+    for call in Vec::from_iter((0..81).map(send)) {
+        assert!(call.wait().unwrap().decode::<[String; 1]>().unwrap() == params);
+    }
+    close_cleanly(child);
+}
+
+#[test]
+fn an_error_that_is_passed_on_leaves_out_the_stderr_of_the_child() {
+    let child = launch(&["read", "log=token", "exit=3"]).start(()).unwrap();
+    let error = child.peer().call::<()>("work", &()).unwrap_err();
+    assert!(!error.to_string().contains("token"));
+    assert!(!RpcError::from(error.clone()).message().contains("token"));
+    assert!(exit_of::<()>(Err(error)).to_string().contains("token"));
+}
+
+#[test]
 fn timeouts_and_close_cover_a_stuck_write() {
     let child = launch_deaf(&["hang"]).start(()).unwrap();
     let large = ["x".repeat(2 << 20)];
@@ -79,10 +100,13 @@ fn a_client_whose_output_is_full_refuses_calls_and_goes_on_reading() {
         Log::start(&launch_deaf(&steps).config(Config::new().backlog_limit(1 << 20)));
     child.peer().notify("go", &()).unwrap();
     let _stuck = child.peer().request("work", &["x".repeat(4 << 20)]).send();
-    assert!(matches!(
-        child.peer().call::<()>("work", &()),
-        Err(Error::Full)
-    ));
+    let waits = child
+        .peer()
+        .request("work", &())
+        .timeout(Duration::from_millis(50));
+    assert!(matches!(waits.send().wait(), Err(Error::Full)));
+    let hasty = child.peer().clone().nonblocking();
+    assert!(matches!(hasty.call::<()>("work", &()), Err(Error::Full)));
     log.expect([Seen::Notification("still".into())]);
     close(child);
 }

@@ -210,7 +210,7 @@ fn diagnostics_never_block_the_wire_or_the_exit() {
 fn diagnostics_go_to_stderr_at_a_limited_rate() {
     let mut server = start(&[]);
     server.send(["junk"; 2000]);
-    assert_eq!(server.finish().len(), 2000);
+    assert_eq!(server.finish().len(), 100);
     let logged: Vec<_> = server.stderr.by_ref().collect();
     assert!(logged[0].starts_with("linewire: line 1 (byte 0): ") && logged[0].ends_with(": junk"));
     assert!(logged.len() < 1000, "{}", logged.len());

@@ -32,7 +32,9 @@ fn after_the_grace_period_calls_get_an_error_and_blocked_workers_are_left() {
         [1, 2, 3].map(|id| format!("{id} -> error -32603"))
     );
     assert!(start.elapsed() >= Duration::from_millis(1500));
-    assert_eq!(server.stderr.by_ref().collect::<Vec<_>>(), ["cancelled 2"]);
+    let abandoned = "linewire: calls abandoned at the end of the grace period: 3";
+    let stderr: Vec<_> = server.stderr.by_ref().collect();
+    assert_eq!(stderr, ["cancelled 2", abandoned]);
 }
 
 #[test]
@@ -71,7 +73,12 @@ fn a_flush_that_makes_no_progress_exits_non_zero() {
 #[track_caller]
 fn assert_cancelled_and_gone(server: &mut Server) {
     assert!(server.wait().success());
-    assert_eq!(server.stderr.by_ref().collect::<Vec<_>>(), ["cancelled 1"]);
+    // Where only a write shows that the client is gone, the call is abandoned instead.
+    let stderr = server
+        .stderr
+        .by_ref()
+        .filter(|line| !line.contains("abandoned"));
+    assert_eq!(stderr.collect::<Vec<_>>(), ["cancelled 1"]);
 }
 
 #[test]

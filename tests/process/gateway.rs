@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use linewire_tests::message::{cancel, notification, progress, request, result};
-use linewire_tests::process::piped;
+use linewire_tests::process::{assert_peak_below, piped, wait_until_idle};
 use linewire_tests::server::Server;
 
 use crate::support::FIXTURE;
@@ -126,6 +126,32 @@ fn thousands_of_open_calls_keep_their_order_with_notifications() {
     let mut gateway = gateway(&steps);
     gateway.send((0..2000).map(|id| request(id, "work", "[]")));
     assert_eq!(gateway.ask(notification("last", "[]")), "- seen []");
+}
+
+#[test]
+fn replies_for_a_client_that_does_not_read_stay_in_the_server() {
+    let mut gateway = gateway(&["serve"]);
+    gateway.send((0..100).map(|id| request(id, "blob", "[500000]")));
+    wait_until_idle(gateway.process.id());
+    assert_peak_below(gateway.process.id(), 24);
+    let blob = format!(r#""{}""#, "x".repeat(500_000));
+    (0..100).for_each(|id| assert!(gateway.line() == result(id, &blob)));
+    assert_peak_below(gateway.process.id(), 24);
+    gateway.finish_quietly();
+}
+
+#[test]
+fn a_stream_for_a_client_that_reads_late_arrives_whole() {
+    const CHATS: usize = 30_000;
+    let mut gateway = gateway(&["serve"]);
+    gateway.send([request(1, "chatter", format!("[1,{CHATS}]"))]);
+    wait_until_idle(gateway.process.id());
+    for count in 0..CHATS {
+        assert!(gateway.line().contains(&format!("[0,{count},")));
+    }
+    assert_eq!(gateway.receive(), r#"1 -> "done""#);
+    assert_peak_below(gateway.process.id(), 24);
+    gateway.finish_quietly();
 }
 
 #[test]

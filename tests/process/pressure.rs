@@ -37,7 +37,7 @@ fn deferred_replies_are_held_up_too() {
 #[test]
 fn a_million_slow_calls_each_end_once_in_bounded_memory() {
     const CALLS: usize = scaled(1_000_000);
-    let mut server = start(&[]);
+    let mut server = start(&["stall=50"]);
     let calls = (0..CALLS).map(|id| request(id, "hold", "[]"));
     let sender = server.send_meanwhile(calls.chain([request(CALLS, "release", "[]")]));
     let mut ends = vec![None; CALLS + 1];
@@ -66,8 +66,8 @@ fn a_million_slow_calls_each_end_once_in_bounded_memory() {
 }
 
 #[test]
-fn at_the_cap_calls_queue_then_are_refused_and_cancellations_get_through() {
-    let mut server = start(&["running=2", "waiting=25000"]);
+fn after_a_stall_calls_are_refused_and_cancellations_get_through() {
+    let mut server = start(&["running=2", "waiting=25000", "stall=50"]);
     let params = format!(r#"["{}"]"#, "x".repeat(10_000));
     server.send((1..=6).map(|id| request(id, "hold", &params)));
     assert_eq!(server.receive(), "6 -> error -32603");

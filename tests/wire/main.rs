@@ -1,9 +1,13 @@
 //! Framing and envelopes, on a server's and a client's connection in memory.
 
 mod allocation;
+mod calling;
 mod counter;
 mod cuts;
+mod dialects;
+mod ending;
 mod envelope;
+mod flow;
 mod framing;
 mod manual;
 mod payloads;

@@ -5,20 +5,28 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use linewire::{
-    Config, Connection, Diagnostic, Handler, Notification, Problem, Request, Responder,
+    Config, Connection, Diagnostic, Handler, Notification, Peer, Problem, Request, Responder,
 };
 use linewire_tests::message::summary;
 
-/// Answers `ping` and `blob` at once, and defers everything else.
+pub const SECOND: Duration = Duration::from_secs(1);
+
+/// Answers `ping` and `blob` at once, and defers everything else, unless it forwards it all.
 #[derive(Default)]
 pub struct Recorder {
     running: Arc<Mutex<Vec<Responder>>>,
+    pub forward_to: Option<Peer>,
+    pub requests: usize,
     pub notified: Vec<String>,
     pub problems: Vec<Problem>,
 }
 
 impl Handler for Recorder {
     fn request(&mut self, mut request: Request<'_>) {
+        self.requests += 1;
+        if let Some(to) = &self.forward_to {
+            return request.forward(to);
+        }
         match request.method() {
             "ping" => request.reply("pong"),
             "blob" => {
@@ -34,6 +42,9 @@ impl Handler for Recorder {
 
     fn notification(&mut self, notification: Notification<'_>) {
         self.notified.push(notification.method().into());
+        if let Some(to) = &self.forward_to {
+            notification.forward(to);
+        }
     }
 
     fn diagnostic(&mut self, diagnostic: &Diagnostic) {
@@ -54,6 +65,10 @@ pub struct Manual {
 impl Manual {
     pub fn server(config: Config) -> Self {
         Self::new(Connection::server(config))
+    }
+
+    pub fn client(config: Config) -> Self {
+        Self::new(Connection::client(config))
     }
 
     fn new(connection: Connection) -> Self {
@@ -94,6 +109,19 @@ impl Manual {
         self.settle();
     }
 
+    pub fn end_input(&mut self) {
+        assert_eq!(self.connection.read_from(&mut io::empty()).unwrap(), 0);
+        self.settle();
+    }
+
+    /// Lets the peer read up to `bytes`, which `receive` gives with the rest.
+    pub fn write(&mut self, bytes: usize) {
+        let mut room = vec![0; bytes];
+        let count = self.connection.write_to(&mut &mut room[..]).unwrap();
+        self.output.extend(&room[..count]);
+        self.settle();
+    }
+
     pub fn pass(&mut self, time: Duration) {
         self.now += time;
         self.settle();
@@ -106,12 +134,15 @@ impl Manual {
 
     /// Lets the peer read all that there is, and gives the summary of each line.
     pub fn receive(&mut self) -> Vec<String> {
+        self.receive_text().lines().map(summary).collect()
+    }
+
+    pub fn receive_text(&mut self) -> String {
         self.settle();
         while self.connection.wants_write() {
             self.connection.write_to(&mut self.output).unwrap();
             self.settle();
         }
-        let text = io::read_to_string(&std::mem::take(&mut self.output)[..]).unwrap();
-        text.lines().map(summary).collect()
+        String::from_utf8(std::mem::take(&mut self.output)).unwrap()
     }
 }

@@ -1,169 +1,122 @@
 //! A gateway with stdio on both sides: `gateway SERVER [ARGS...]`.
 //!
-//! Requests pass in both directions under new ids, and replies come back under the old ones, with
-//! progress and cancellation. Payloads are validated but never decoded, so unknown members and
-//! big integers arrive as they were sent.
+//! `forward` passes each message on, in both directions, with its progress, its cancellation and
+//! backpressure. The rest is for MCP's subscriptions, whose messages name a call by its id.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::process::{Command, ExitCode};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use linewire::{
     CallContext, Canceller, Config, Connection, Error, Event, EventLoop, Handler, Id, Launch,
-    Notification, Payload, Peer, Raw, Request, Responder, Wire,
+    Notification, Peer, Raw, Request, Responder, Wire,
 };
 
 const CANCELLED: &str = "notifications/cancelled";
-const PROGRESS: &str = "notifications/progress";
+const LISTEN: &str = "subscriptions/listen";
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
-/// The `subscriptions/listen` calls in flight, by the id that we gave them.
-type Subscriptions = Arc<Mutex<HashMap<u64, Subscription>>>;
+/// The client's subscriptions, by the id under which the server knows them.
+type Subscriptions = Arc<Mutex<HashMap<u64, (CallContext, Canceller)>>>;
 
-#[derive(Clone)]
-struct Subscription {
-    call: CallContext,
-    forwarded: Option<Canceller>,
-}
-
-/// Passes what arrives on one side to the other.
-struct Forward {
-    to: Arc<OnceLock<Peer>>,
-    /// Those that we passed to the other side.
-    opened: Subscriptions,
-    /// Those that this side serves.
-    served: Subscriptions,
-}
+/// Each holds the peer on the other side.
+struct FromClient(Peer, Subscriptions);
+struct FromServer(Peer, Subscriptions);
 
 fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let mut arguments = std::env::args_os().skip(1);
     let mut command = Command::new(arguments.next().ok_or("usage: gateway SERVER [ARGS...]")?);
     command.args(arguments);
 
-    // Timeouts and queueing are the business of the two ends. The backlog limit still holds.
+    // How many calls run, and for how long, is the business of the two ends.
     let config = Config::new()
+        .running_limit(usize::MAX)
         .timeout(Duration::MAX)
-        .running_limit(usize::MAX);
-    let wire = Wire::stdio()?;
-    let (client, server) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
-    let (up, down) = (Subscriptions::default(), Subscriptions::default());
-    let from_server = Forward {
-        to: client.clone(),
-        opened: up.clone(),
-        served: down.clone(),
-    };
-    let from_client = Forward {
-        to: server.clone(),
-        opened: down,
-        served: up,
-    };
-
-    let mut event_loop = EventLoop::new()?;
-    let launch = Launch::new(command).config(config.clone()).inherit_stderr();
-    let child = event_loop.launch(&launch, from_server)?;
-    server.get_or_init(|| child.peer().clone());
-    client.get_or_init(|| event_loop.add(wire, Connection::server(config), from_client));
+        .grace_period(Duration::MAX);
+    let (wire, client) = (Wire::stdio()?, Connection::server(config.clone()));
+    let (mut event_loop, open) = (EventLoop::new()?, Subscriptions::default());
+    let launch = Launch::new(command).config(config).inherit_stderr();
+    let server = event_loop.launch(&launch, FromServer(client.peer().clone(), open.clone()))?;
+    event_loop.add(wire, client, FromClient(server.peer().clone(), open));
     event_loop.run()?;
 
-    let succeeded = child
-        .close()
-        .status()
-        .is_some_and(|status| status.success());
-    Ok(if succeeded {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let succeeded = server.close().status().is_some_and(|it| it.success());
+    Ok(ExitCode::from(u8::from(!succeeded)))
 }
 
-impl Forward {
-    /// Passes on a notification that names a subscription by the id that we gave it.
-    fn notify_subscriber(&self, method: &str, params: Raw<'_>, id: Raw<'_>) -> Result<(), Error> {
-        let number = id.as_id().and_then(|id| id.as_u64());
-        let found = number.and_then(|number| self.served.lock().unwrap().get(&number).cloned());
-        let Some(Subscription { call, forwarded }) = found else {
-            return Ok(());
-        };
-        let text = replace(params, id, call.id());
-        let sent = call.notify(method, &Raw::new(&text, params.kernel()));
-        if let (CANCELLED, Some(forwarded)) = (method, forwarded) {
-            self.served
-                .lock()
-                .unwrap()
-                .retain(|&key, _| Some(key) != number);
-            forwarded.cancel();
-        }
-        sent
-    }
-}
-
-impl Handler for Forward {
+impl Handler for FromClient {
     fn request(&mut self, request: Request<'_>) {
-        let (to, subscriptions) = (self.to.wait().clone(), self.opened.clone());
-        let method = request.method().to_owned();
-        request.defer(move |responder| forward_call(&to, &method, responder, subscriptions));
+        if request.method() != LISTEN {
+            return request.forward(&self.0);
+        }
+        let (server, open) = (self.0.clone(), self.1.clone());
+        request.defer(move |responder| subscribe(&server, responder, open));
     }
 
     fn notification(&mut self, notification: Notification<'_>) {
-        let (method, params) = (notification.method(), notification.params());
-        let named_call = match method {
-            CANCELLED => params.and_then(|params| params.get("requestId").ok()?),
-            _ => params.and_then(subscription_id),
-        };
-        let sent = match params.zip(named_call) {
-            None if method == CANCELLED => Ok(()),
-            None => self.to.wait().notify(method, &params),
-            // The engine has applied the cancellation of any other call, and `forward_call`
-            // passes that on under the new id.
-            Some((params, id)) => self.notify_subscriber(method, params, id),
-        };
-        if let Err(error @ (Error::Full | Error::Encode(_))) = sent {
-            eprintln!("gateway: dropped {method:?}: {error}");
-        }
+        notification.forward(&self.0);
     }
 
     fn event(&mut self, event: Event<'_>) {
         // The server must see the end of the input while its last replies can still be passed on.
         if let Event::InputEnded | Event::Closed { .. } = event {
-            self.to.wait().close();
+            self.0.close();
         }
     }
 }
 
-fn forward_call(to: &Peer, method: &str, responder: Responder, subscriptions: Subscriptions) {
-    let call = responder.context().clone();
-    let mut request = to.request(method, &responder.params().map(Payload::as_raw));
-    let new_id = request.id();
-    if method == "subscriptions/listen" {
-        let subscription = Subscription {
-            call: call.clone(),
-            forwarded: None,
-        };
-        subscriptions.lock().unwrap().insert(new_id, subscription);
+impl Handler for FromServer {
+    fn request(&mut self, request: Request<'_>) {
+        request.forward(&self.0);
     }
-    let progress_to = call.clone();
-    request = request.on_progress(move |params| drop(progress_to.notify(PROGRESS, &params)));
-    let opened = subscriptions.clone();
-    let canceller = request.on_reply(move |outcome| {
-        let listen = opened.lock().unwrap().remove(&new_id);
-        match outcome {
-            Ok(result) => {
-                let text = match listen.zip(subscription_id(result)) {
-                    Some((listen, id)) => Cow::Owned(replace(result, id, listen.call.id())),
-                    None => Cow::Borrowed(result.text()),
-                };
+
+    fn notification(&mut self, notification: Notification<'_>) {
+        let (method, params) = (notification.method(), notification.params());
+        let tag = params.and_then(|params| match method {
+            CANCELLED => params.get("requestId").ok()?,
+            _ => subscription_id(params),
+        });
+        let Some((params, tag)) = params.zip(tag) else {
+            return notification.forward(&self.0);
+        };
+        let number = tag.as_id().and_then(|id| id.as_u64());
+        if let Some((call, upstream)) = number.and_then(|n| self.1.lock().unwrap().get(&n).cloned())
+        {
+            let text = replace(params, tag, call.id());
+            call.notify(method, &Raw::new(&text, params.kernel())).ok();
+            if method == CANCELLED {
+                upstream.cancel();
+            }
+        }
+    }
+
+    fn event(&mut self, event: Event<'_>) {
+        if let Event::Closed { .. } = event {
+            self.0.close();
+        }
+    }
+}
+
+fn subscribe(server: &Peer, responder: Responder, open: Subscriptions) {
+    let call = responder.context().clone();
+    let request = server.request(LISTEN, &responder.params());
+    let (number, still_open) = (request.id(), open.clone());
+    let upstream = request.on_reply(move |outcome| {
+        still_open.lock().unwrap().remove(&number);
+        match outcome.map(|result| (result, subscription_id(result))) {
+            Ok((result, Some(tag))) => {
+                let text = replace(result, tag, responder.context().id());
                 responder.reply(&Raw::new(&text, result.kernel()));
             }
+            Ok((result, None)) => responder.reply(&result),
             Err(Error::Cancelled) => responder.abandon(),
             Err(error) => responder.fail(error),
         }
     });
-    if let Some(subscription) = subscriptions.lock().unwrap().get_mut(&new_id) {
-        subscription.forwarded = Some(canceller.clone());
-    }
-    call.on_cancel(move || canceller.cancel());
+    let subscription = (call.clone(), upstream.clone());
+    open.lock().unwrap().insert(number, subscription);
+    call.on_cancel(move || upstream.cancel());
 }
 
 /// MCP tags what belongs to a subscription with the id of the call that opened it.

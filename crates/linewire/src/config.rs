@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use linewire_core::Kernel;
 
-use crate::Dialect;
+use crate::{Dialect, rules};
 
-const KIB: usize = 1024;
-const MIB: usize = 1024 * KIB;
+const RUNNING_LIMIT: usize = 1024;
 
 /// The limits and settings of one connection. Each method names its default.
 ///
@@ -34,6 +33,8 @@ pub struct Config {
     pub(crate) backlog_limit: usize,
     pub(crate) running_limit: usize,
     pub(crate) waiting_limit: usize,
+    call_limit: Option<usize>,
+    pub(crate) stall_timeout: Duration,
     pub(crate) grace_period: Duration,
     pub(crate) flush_timeout: Duration,
     pub(crate) timeout: Duration,
@@ -50,15 +51,17 @@ impl Config {
             lossy_strings: false,
             recover_glued_replies: false,
             release_memory: None,
-            ring_size: 64 * KIB,
-            line_limit: 64 * MIB,
+            ring_size: rules::RING_SIZE,
+            line_limit: rules::LINE_LIMIT,
             batch_limit: 1024,
-            output_limit: MIB,
-            backlog_limit: 64 * MIB,
-            running_limit: 1024,
-            waiting_limit: 16 * MIB,
-            grace_period: Duration::from_millis(1500),
-            flush_timeout: Duration::from_secs(5),
+            output_limit: rules::OUTPUT_LIMIT,
+            backlog_limit: rules::BACKLOG_LIMIT,
+            running_limit: RUNNING_LIMIT,
+            waiting_limit: 16 << 20,
+            call_limit: None,
+            stall_timeout: Duration::from_secs(30),
+            grace_period: rules::GRACE_PERIOD,
+            flush_timeout: rules::FLUSH_TIMEOUT,
             timeout: Duration::from_secs(60),
             max_timeout: Duration::from_secs(600),
         }
@@ -79,7 +82,7 @@ impl Config {
         Self { strict, ..self }
     }
 
-    /// Whether a handler's `decode` turns a lone surrogate escape into U+FFFD, in place of
+    /// Whether decoding params or a result turns a lone surrogate escape into U+FFFD, in place of
     /// failing. Default: no.
     pub fn lossy_strings(self, lossy_strings: bool) -> Self {
         Self {
@@ -125,8 +128,8 @@ impl Config {
         }
     }
 
-    /// The bytes of unwritten output at which a server pauses reading, and threads that send
-    /// replies or notifications wait. Default: 1 MiB.
+    /// The bytes of unwritten replies at which a server lets further requests wait, and of
+    /// unwritten output at which senders wait. Default: 1 MiB.
     pub fn output_limit(self, bytes: usize) -> Self {
         Self {
             output_limit: bytes.max(1),
@@ -134,7 +137,7 @@ impl Config {
         }
     }
 
-    /// The bytes of unwritten output at which senders that never wait get
+    /// The bytes of unsent messages at which a new call waits, and senders that never wait get
     /// [`Error::Full`](crate::Error::Full). It also bounds the requests that running calls hold,
     /// and the replies that unfinished batches hold. Default: 64 MiB.
     pub fn backlog_limit(self, bytes: usize) -> Self {
@@ -152,8 +155,8 @@ impl Config {
         }
     }
 
-    /// The bytes of deferred calls that may wait for their turn to run. Further ones are refused
-    /// with an error. Default: 16 MiB.
+    /// The bytes of deferred calls that may wait for their turn to run. At this limit reading
+    /// pauses, which slows the sender. Default: 16 MiB.
     pub fn waiting_limit(self, waiting_limit: usize) -> Self {
         Self {
             waiting_limit,
@@ -161,7 +164,34 @@ impl Config {
         }
     }
 
-    /// How long calls may go on once the connection starts to close. Default: 1.5 s.
+    /// How long reading stays paused at the [waiting limit](Self::waiting_limit) while no call
+    /// ends. The cancellation that would end one may be unread, so after this time reading goes on,
+    /// and calls that do not fit are refused. While calls of our own wait for their replies, a
+    /// tenth of this time applies. Default: 30 s.
+    pub fn stall_timeout(self, stall_timeout: Duration) -> Self {
+        Self {
+            stall_timeout,
+            ..self
+        }
+    }
+
+    /// The most calls of our own that are in flight. Further ones are held back, and their
+    /// [`timeout`](Self::timeout) starts when they are sent. Notifications and replies pass them.
+    /// Default: 1,024, or the [running limit](Self::running_limit) if that is higher.
+    pub fn call_limit(self, calls: usize) -> Self {
+        Self {
+            call_limit: Some(calls.max(1)),
+            ..self
+        }
+    }
+
+    pub(crate) fn most_calls_in_flight(&self) -> usize {
+        self.call_limit
+            .unwrap_or(self.running_limit.max(RUNNING_LIMIT))
+    }
+
+    /// How long calls may go on without any reply, once the connection starts to close.
+    /// Default: 1.5 s.
     pub fn grace_period(self, grace_period: Duration) -> Self {
         Self {
             grace_period,

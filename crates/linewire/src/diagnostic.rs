@@ -56,6 +56,8 @@ pub enum Problem {
     /// A message departs from its protocol's specification, and was read as well as it could be.
     /// The diagnostic's [`excerpt`](Diagnostic::excerpt) says how it departs.
     Nonconforming,
+    /// The grace period ended while this many calls were unfinished.
+    Abandoned(usize),
     /// A handler or callback panicked.
     Panicked,
 }
@@ -142,8 +144,8 @@ impl Diagnostic {
         crate::log::write(self);
     }
 
-    /// Gives what was logged up to 200 ms to reach stderr. Call it before the process exits;
-    /// [`EventLoop::run`](crate::EventLoop::run) does.
+    /// Gives what was logged up to 200 ms to reach stderr. A process that returns from `main` does
+    /// so by itself.
     pub fn flush_log() {
         crate::log::flush();
     }
@@ -172,10 +174,13 @@ impl fmt::Display for Problem {
             Self::BatchTooLong(limit) => {
                 return write!(f, "the batch is longer than the limit of {limit} messages");
             }
+            Self::Abandoned(calls) => {
+                return write!(f, "calls abandoned at the end of the grace period: {calls}");
+            }
             Self::CutOff => "the message was cut off by the end of the input",
             Self::BatchNotAllowed => "batches are not allowed in this protocol",
             Self::DuplicateId => "a request with this id is still in flight",
-            Self::Overloaded => "the request was refused because a queue is full",
+            Self::Overloaded => "the request never ran, because a queue is full",
             Self::UnexpectedResponse => "the response answers no pending call",
             Self::MalformedError => "the error object is malformed",
             Self::UnexpectedProgress => "the progress belongs to no pending call",

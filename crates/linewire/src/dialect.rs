@@ -26,6 +26,7 @@ pub struct Dialect {
     pub(crate) null_id: bool,
     pub(crate) errors_without_id: bool,
     pub(crate) cancellation: Option<Marker>,
+    pub(crate) cancelled_code: Option<i64>,
     pub(crate) progress: Option<Marker>,
 }
 
@@ -53,6 +54,7 @@ impl Dialect {
                 method: "notifications/cancelled",
                 member: "requestId",
             }),
+            cancelled_code: None,
             progress: Some(Marker {
                 method: "notifications/progress",
                 member: "progressToken",
@@ -73,7 +75,8 @@ impl Dialect {
     /// Whether a line whose id cannot be read is answered at all. It is reported either way.
     ///
     /// MCP up to 2025-06-18 requires a string or a number as the id of every error, so it has no
-    /// legal answer to such a line.
+    /// legal answer to such a line. Without such errors, each request of a refused batch is
+    /// answered by its own id.
     pub const fn errors_without_id(self, errors_without_id: bool) -> Self {
         Self {
             errors_without_id,
@@ -85,6 +88,18 @@ impl Dialect {
     pub const fn cancellation(self, method: &'static str, member: &'static str) -> Self {
         Self {
             cancellation: Some(Marker { method, member }),
+            ..self
+        }
+    }
+
+    /// Every request is answered, even one that the peer has cancelled. The Agent Client Protocol
+    /// and the Language Server Protocol want this, with the code -32800.
+    ///
+    /// The handler learns of the cancellation as usual, and whatever it still sends goes out. If
+    /// it gives no answer, or the call had not started, the peer gets an error with this code.
+    pub const fn answer_cancelled(self, code: i64) -> Self {
+        Self {
+            cancelled_code: Some(code),
             ..self
         }
     }

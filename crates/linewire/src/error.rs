@@ -19,9 +19,13 @@ pub enum Error {
     /// The connection is closed.
     Closed,
     /// The server's process has ended. A call in flight may have run.
+    ///
+    /// This error's text leaves out the server's stderr, since errors are often passed on to a
+    /// peer. The [`Exit`] has it.
     Exited(Exit),
-    /// The peer is not reading, and the output has reached its
-    /// [limit](crate::Config::backlog_limit). Nothing was sent.
+    /// Nothing was sent, because the peer is too far behind: the backlog is at its
+    /// [limit](crate::Config::backlog_limit), or the call was still
+    /// [held back](crate::Config::call_limit) when its own `max_timeout` passed.
     Full,
     /// The reply was torn, too long or otherwise no valid response.
     BadReply(Problem),
@@ -29,7 +33,7 @@ pub enum Error {
     Encode(Box<EncodeError>),
     /// The result does not fit the type that was asked for.
     Decode(DecodeError),
-    /// A handler tried to wait on the thread of the loop. Use a callback there.
+    /// Something tried to wait on the thread that drives the connection. Use a callback there.
     WouldDeadlock,
 }
 
@@ -40,8 +44,8 @@ impl fmt::Display for Error {
             Self::Timeout => f.write_str("the call timed out"),
             Self::Cancelled => f.write_str("the call was cancelled"),
             Self::Closed => f.write_str("the connection is closed"),
-            Self::Exited(exit) => exit.fmt(f),
-            Self::Full => f.write_str("the output is full: the peer is not reading"),
+            Self::Exited(exit) => exit.fmt_status(f),
+            Self::Full => f.write_str("the peer is too far behind, so the message was never sent"),
             Self::BadReply(problem) => write!(f, "the reply is unusable: {problem}"),
             Self::Encode(error) => write!(f, "the message could not be encoded: {error}"),
             Self::Decode(error) => write!(f, "the result could not be decoded: {error}"),
@@ -55,6 +59,16 @@ impl std::error::Error for Error {}
 impl From<EncodeError> for Error {
     fn from(error: EncodeError) -> Self {
         Self::Encode(Box::new(error))
+    }
+}
+
+/// For passing on the failure of a call of our own: the peer's error as it is, else -32603.
+impl From<Error> for RpcError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Rpc(error) => error,
+            other => Self::internal(other.to_string()),
+        }
     }
 }
 

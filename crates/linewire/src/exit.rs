@@ -28,14 +28,18 @@ impl Exit {
     pub fn stderr_tail(&self) -> &str {
         &self.stderr_tail
     }
+
+    pub(crate) fn fmt_status(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            Some(status) => write!(f, "the server ended ({status})"),
+            None => f.write_str("the server ended"),
+        }
+    }
 }
 
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.status {
-            Some(status) => write!(f, "the server ended ({status})")?,
-            None => f.write_str("the server ended")?,
-        }
+        self.fmt_status(f)?;
         let lines: Vec<_> = self
             .stderr_tail
             .trim_end()

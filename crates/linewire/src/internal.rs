@@ -4,11 +4,11 @@
 
 pub use linewire_core::{Encoder, Sink};
 
-pub use crate::connection::output::Output;
 pub use crate::decode::Decoder;
-pub use crate::handler::shield;
 pub use crate::log::write as log;
+pub use crate::output::Output;
 pub use crate::reader::{Dropped, Item, Line, LineReader, Refusal, Refused};
+pub use crate::shield::shield;
 
 /// The rules for bad lines, pausing and ending.
 pub mod rules {

@@ -38,6 +38,7 @@
 mod child;
 mod config;
 mod connection;
+mod counters;
 mod decode;
 mod diagnostic;
 mod dialect;
@@ -45,11 +46,11 @@ mod error;
 mod event_loop;
 mod exit;
 mod handle;
-mod handler;
 #[doc(hidden)]
 pub mod internal;
 mod log;
 mod memory;
+mod output;
 mod owned_id;
 mod payload;
 #[cfg(all(test, linewire_loom))]
@@ -57,6 +58,7 @@ mod races;
 pub mod reader;
 mod rpc_error;
 mod rules;
+mod shield;
 mod sync;
 mod sys;
 
@@ -68,8 +70,10 @@ pub use linewire_core::{
 pub use self::child::*;
 pub use self::config::Config;
 pub use self::connection::Connection;
+pub use self::connection::handler::{Event, Handler};
 pub use self::connection::request::{Notification, Request};
 pub use self::connection::sender::Sender;
+pub use self::counters::Counters;
 pub use self::decode::*;
 pub use self::diagnostic::{Diagnostic, Problem};
 pub use self::dialect::Dialect;
@@ -79,7 +83,6 @@ pub use self::exit::Exit;
 pub use self::handle::call::{Call, CallBuilder, Canceller};
 pub use self::handle::peer::Peer;
 pub use self::handle::responder::{CallContext, Responder};
-pub use self::handler::{Event, Handler};
 pub use self::payload::Payload;
 pub use self::rpc_error::RpcError;
 pub use self::sys::end::{WireReader, WireWriter};

@@ -1,7 +1,8 @@
 //! Diagnostics on stderr: rate-limited, and written by a thread, since nobody may be reading.
 
+use std::ffi::c_int;
 use std::fmt::{Display, Write as _};
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -72,9 +73,26 @@ impl Log {
 
     fn start_writer(&mut self) {
         if !self.writing && !self.queue.is_empty() {
+            flush_at_exit();
             let builder = thread::Builder::new().name("linewire-log".into());
             self.writing = builder.stack_size(64 * 1024).spawn(write_queue).is_ok();
         }
+    }
+}
+
+/// Without this, the process could exit before the thread has written its last lines.
+#[allow(unsafe_code)]
+fn flush_at_exit() {
+    // SAFETY: this is the signature that ISO C gives `atexit`, which takes any function.
+    unsafe extern "C" {
+        safe fn atexit(function: extern "C" fn()) -> c_int;
+    }
+    extern "C" fn at_exit() {
+        drop(WRITTEN.wait_timeout_while(lock(), FLUSH_WAIT, |log| log.writing));
+    }
+    static REGISTERED: Once = Once::new();
+    if cfg!(not(miri)) {
+        REGISTERED.call_once(|| _ = atexit(at_exit));
     }
 }
 

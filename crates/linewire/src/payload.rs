@@ -9,8 +9,8 @@ use linewire_core::{EncodeError, Encoder, Kernel, Raw};
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
-use crate::connection::output::{self, slice_within};
 use crate::decode::{DecodeError, decode_owned};
+use crate::output::{self, slice_within};
 
 /// The params or result of a message, owned and cheap to clone: the owned form of [`Raw`].
 ///
@@ -29,6 +29,8 @@ pub struct Payload {
     kernel: Kernel,
     /// Our own encoder wrote it, so it needs no validation.
     valid: bool,
+    /// It came over a connection with `lossy_strings`.
+    lossy: bool,
 }
 
 impl Payload {
@@ -43,6 +45,7 @@ impl Payload {
             bytes,
             kernel,
             valid: true,
+            lossy: false,
         })
     }
 
@@ -54,7 +57,12 @@ impl Payload {
             bytes,
             kernel: raw.kernel(),
             valid: false,
+            lossy: false,
         }
+    }
+
+    pub(crate) fn lossy_strings(self, lossy: bool) -> Self {
+        Self { lossy, ..self }
     }
 
     /// The text, as it stood in the message.
@@ -69,10 +77,11 @@ impl Payload {
         Raw::new(self.text(), self.kernel)
     }
 
-    /// Decodes it. For borrowed or lossy strings, give [`as_raw`](Self::as_raw) to a
+    /// Decodes it, with the [`lossy_strings`](crate::Config::lossy_strings) of the connection that
+    /// it came over. For borrowed strings, give [`as_raw`](Self::as_raw) to a
     /// [`Decoder`](crate::Decoder).
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
-        decode_owned(self.as_raw(), false)
+        decode_owned(self.as_raw(), self.lossy)
     }
 }
 

@@ -7,7 +7,7 @@ use linewire_core::{JsonError, Raw};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::diagnostic::Escaped;
-use crate::{DecodeError, Error, Payload, Problem};
+use crate::{DecodeError, Payload, Problem};
 
 /// The error object of a JSON-RPC response: ours to send, or a peer's.
 ///
@@ -172,15 +172,5 @@ impl From<Problem> for RpcError {
             _ => Self::INVALID_REQUEST,
         };
         Self::new(code, problem.to_string())
-    }
-}
-
-/// For passing on the failure of a call of our own: the peer's error as it is, else -32603.
-impl From<Error> for RpcError {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Rpc(error) => error,
-            other => Self::internal(other.to_string()),
-        }
     }
 }

@@ -106,6 +106,14 @@ pub fn answer_to_refused_batch<'a>(side: Side, batch: Batch<'a>, mut act: impl F
     }
 }
 
+/// The ids of the requests in a refused batch, for a protocol in which every error needs an id.
+pub fn requests_in(batch: Batch<'_>) -> impl Iterator<Item = Id<'_>> {
+    batch.filter_map(|member| match member {
+        Ok(message) => message.method().and(message.id()),
+        Err(invalid) => invalid.id().filter(|_| invalid.intent() == Intent::Request),
+    })
+}
+
 /// Counts the lines of junk since the last good message.
 ///
 /// A peer that prints a log line for each line that it reads would otherwise trade errors with us

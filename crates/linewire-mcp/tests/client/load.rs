@@ -97,7 +97,6 @@ fn no_call_is_lost_for_being_one_of_many_large_ones() {
 }
 
 #[test]
-#[ignore = "the engine does not stop the clock yet"]
 fn the_clock_stops_while_a_legacy_server_waits_for_our_answer() {
     const TIMEOUT: Duration = Duration::from_secs(2);
     fn ask((): (), cx: Context) -> Result<&'static str, Failure> {

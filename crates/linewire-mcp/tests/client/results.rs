@@ -160,7 +160,6 @@ fn a_null_list_is_empty_and_reported() {
 }
 
 #[test]
-#[ignore = "the engine does not take this reply yet"]
 fn a_null_error_beside_a_result_is_absent_and_reported() {
     let script = |message: &Value| {
         let line = greet(message, "{}").unwrap_or_else(|| reply(message, r#"{"content":[]}"#));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::recipe::{OnStderr, Recipe};
 use super::status::Status;
 use crate::event_loop::poller::{Channel, Watcher};
-use crate::handler::shield;
+use crate::shield::shield;
 use crate::sync::unpoisoned;
 use crate::sys::ProcessTree;
 use crate::sys::spawn::Streams;

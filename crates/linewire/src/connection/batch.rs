@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use linewire_core::Sink;
 
-use super::output::Output;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct BatchKey(u64);
+use crate::handle::deferred::BatchKey;
+use crate::output::Output;
 
 #[derive(Debug, Default)]
 pub(super) struct Batches {

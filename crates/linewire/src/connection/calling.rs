@@ -2,15 +2,18 @@
 
 use std::time::Instant;
 
+use bytes::Bytes;
 use linewire_core::{Frame, Id, Parser, Raw};
 
-use super::phase::Phase;
 use super::serving::Member;
-use super::session::Session;
+use super::session::{Phase, Role, Session};
 use crate::dialect::Marker;
-use crate::handle::call::{Outgoing, Token};
-use crate::handler::shield;
+use crate::handle::outgoing::{Outgoing, Token};
+use crate::shield::shield;
 use crate::{Error, Problem, RpcError};
+
+/// An idle connection keeps a table that has held no more calls than this.
+const MODEST_CALLS: usize = 3;
 
 impl Session {
     pub(super) fn start_call(&mut self, call: Outgoing) {
@@ -29,9 +32,32 @@ impl Session {
             Token::Id => Id::parse(digits.format(number)),
             Token::None => None,
         };
-        self.pending
-            .insert(number, (options, completion), token, &self.config, now);
+        let call = (number, &line, options, completion);
+        let circumstances = (&self.config, now, self.served.serial);
+        if self.pending.insert(call, token, circumstances) {
+            self.send_call(line);
+        }
+        self.was_busy |= self.pending.len() > MODEST_CALLS;
+    }
+
+    #[inline]
+    fn send_call(&mut self, line: Bytes) {
+        self.counters.messages_out += 1;
+        self.flow.unasked += line.len();
         self.output.push(line);
+    }
+
+    /// Sends as many as may be in flight, or all of them if the output is about to close.
+    #[inline]
+    pub(super) fn send_held_calls(&mut self, now: Instant) {
+        while self.pending.held_bytes > 0
+            && (self.pending.can_send(&self.config) || matches!(self.phase, Phase::Closing))
+            && let Some(line) = self
+                .pending
+                .release((&self.config, now, self.served.serial))
+        {
+            self.send_call(line);
+        }
     }
 
     /// The token by which the request on this line asks for progress.
@@ -46,7 +72,7 @@ impl Session {
 
     pub(super) fn on_result(&mut self, id: Id<'_>, result: Raw<'_>, line: &[u8]) {
         if !self.complete(Some(id), Ok(result)) {
-            self.report(Problem::UnexpectedResponse, line);
+            self.report_stray(Some(id), line);
         }
     }
 
@@ -57,6 +83,16 @@ impl Session {
             return;
         };
         if !self.complete(id, Err(Error::Rpc(error))) {
+            self.report_stray(id, line);
+        }
+    }
+
+    /// Where cancelled calls are answered, a late reply to one of ours is as it should be.
+    #[cold]
+    fn report_stray(&mut self, id: Option<Id<'_>>, line: &[u8]) {
+        let number = id.and_then(|id| id.as_u64());
+        let was_ours = number.is_some_and(|number| self.peer.mailbox.has_numbered(number));
+        if !was_ours || self.config.dialect.cancelled_code.is_none() {
             self.report(Problem::UnexpectedResponse, line);
         }
     }
@@ -67,6 +103,7 @@ impl Session {
         let Some(call) = number.and_then(|number| self.pending.remove(number)) else {
             return false;
         };
+        self.flow.quiet_since = None;
         self.report_panic(
             call.completion
                 .complete(outcome, self.output.source.as_ref()),
@@ -96,11 +133,18 @@ impl Session {
         self.abandon(number, Error::Cancelled);
     }
 
-    #[inline]
+    #[cold]
     pub(super) fn expire_calls(&mut self, now: Instant) {
-        while let Some((deadline, number)) = self.pending.next_deadline()
-            && deadline <= now
-        {
+        while let Some(number) = self.pending.find_expired(&self.config, now, |call| {
+            // A server that asks us something after our call may need the answer for that call.
+            let (last_serial, answered_at) = self.last_served;
+            let questioned_until = match self.role {
+                Role::Server => None,
+                _ if self.served.has_newer_than(call.served_before) => Some(now),
+                _ => answered_at.filter(|_| last_serial > call.served_before),
+            };
+            questioned_until.max(self.flow.paused_until)
+        }) {
             self.abandon(number, Error::Timeout);
         }
     }
@@ -111,22 +155,27 @@ impl Session {
         };
         if let Some(Marker { method, member }) = self.config.dialect.cancellation
             && !call.options.cancel_silently
+            && call.was_sent()
         {
+            let before = self.output.len();
             let sent = self
                 .encoder
                 .notification(&mut self.output, method, &Member(member, number));
             debug_assert!(sent.is_ok());
+            self.count_sent(before);
         }
+        let error = match error {
+            Error::Timeout if !call.was_sent() => Error::Full,
+            error => error,
+        };
         self.report_panic(call.completion.complete(Err(error), None));
     }
 
     pub(super) fn fail_calls(&mut self, error: &Error) {
-        while let Some(call) = self
-            .pending
-            .oldest()
-            .and_then(|number| self.pending.remove(number))
-        {
-            self.report_panic(call.completion.complete(Err(error.clone()), None));
+        for number in self.pending.numbers() {
+            if let Some(call) = self.pending.remove(number) {
+                self.report_panic(call.completion.complete(Err(error.clone()), None));
+            }
         }
     }
 }

@@ -3,41 +3,46 @@
 use std::time::Instant;
 use std::{io, mem};
 
-use super::output::Output;
-use super::phase::Phase;
-use super::session::Role;
+use super::session::{Phase, Role};
 use super::{Connection, Input};
-use crate::handler::shield;
+use crate::shield::shield;
 use crate::{Event, Handler};
 
 impl Connection {
-    /// Whether a server is waiting for its last calls, which is pointless if nobody reads.
-    pub(crate) fn is_draining(&self) -> bool {
-        matches!(self.session.phase, Phase::Draining(_))
+    /// Whether a server is waiting for its last calls. That is pointless if nobody will read their
+    /// replies, so a loop should now watch the writer, and [report](Self::fail_output) its closing.
+    pub fn is_draining(&self) -> bool {
+        matches!(self.session.phase, Phase::Draining)
     }
 
-    /// The peer has closed its output: if it does not read either, it is not waited for long.
-    pub(crate) fn note_hang_up(&mut self) {
+    /// Says that the peer has closed its end of our input, though what it wrote may be unread.
+    ///
+    /// A loop calls this when its poller reports a hang-up. A server that has paused reading cannot
+    /// find that out by itself, and would wait for ever for a peer that does not read either.
+    pub fn note_hang_up(&mut self) {
         if self.input == Input::Open {
             self.input = Input::HungUp;
             self.changed = true;
         }
     }
 
-    pub(crate) fn end_input(&mut self) {
+    /// Ends the input, as a read of no bytes does.
+    pub fn end_input(&mut self) {
         self.input = Input::Ended;
         self.reader.finish();
         self.has_lines = true;
     }
 
-    pub(crate) fn fail_output(&mut self, error: &io::Error) {
+    /// Ends the output, as a write that fails with `error` does.
+    pub fn fail_output(&mut self, error: &io::Error) {
         self.record(error);
         self.output_failed = true;
         self.changed = true;
         self.drop_output();
     }
 
-    pub(crate) fn take_error(&mut self) -> Option<io::Error> {
+    /// The failure that closed the connection. A peer that goes away is none.
+    pub fn take_error(&mut self) -> Option<io::Error> {
         self.error.take()
     }
 
@@ -69,10 +74,6 @@ impl Connection {
         }
     }
 
-    pub(crate) fn is_input_finished(&self) -> bool {
-        self.input == Input::Ended && !self.has_lines
-    }
-
     #[inline]
     pub(super) fn has_run_its_course(&self) -> bool {
         match self.session.phase {
@@ -97,8 +98,7 @@ impl Connection {
     }
 
     pub(super) fn drop_output(&mut self) {
-        self.session.output = Output::default();
-        self.session.latest.clear();
+        self.session.drop_output();
         self.unflushed = false;
     }
 

@@ -1,10 +1,12 @@
 //! The state of one connection, with no I/O and no clock of its own.
 
-pub(crate) mod batch;
+mod batch;
 mod calling;
 mod dispatch;
 mod ending;
-pub(crate) mod output;
+mod flow;
+pub(crate) mod handler;
+mod mail;
 mod pending;
 mod phase;
 pub(crate) mod request;
@@ -21,13 +23,13 @@ use std::task::Waker;
 use std::time::Instant;
 
 use self::dispatch::Dispatcher;
-use self::phase::Phase;
-use self::session::{Role, Session};
+use self::session::{Phase, Role, Session};
 use crate::decode::Scratch;
 use crate::handle::OnLoop;
-use crate::handler::shield;
+use crate::handle::mailbox::take_filled;
 use crate::reader::{Item, LineReader};
-use crate::{Config, Error, Event, Handler, Peer, Sender};
+use crate::shield::shield;
+use crate::{Config, Counters, Event, Handler, Peer, Sender};
 
 /// `process` stops once it has added this much output, so that replies start to leave.
 const WRITE_BATCH: usize = 64 * 1024;
@@ -44,7 +46,8 @@ const MODEST_INPUT: usize = 32 * 1024;
 /// 2. If it [`wants_write`](Self::wants_write), [`write_to`](Self::write_to).
 /// 3. If it [`wants_read`](Self::wants_read), [`read_from`](Self::read_from).
 /// 4. If nothing moved, wait for I/O, the [`deadline`](Self::deadline) or the
-///    [waker](Self::set_waker).
+///    [waker](Self::set_waker). If the wait reports that the peer has closed the input, call
+///    [`note_hang_up`](Self::note_hang_up).
 ///
 /// ```
 /// use linewire::{Config, Connection, Request};
@@ -81,6 +84,9 @@ pub struct Connection {
     /// When output that makes no progress is given up.
     stall_deadline: Option<Instant>,
     trim_at: Option<Instant>,
+    shrink_at: Option<Instant>,
+    /// Whether one thread drives it, which must then never wait for it.
+    has_one_driver: bool,
     /// The `restarts` of an [`Event::Started`] that the handler has yet to get.
     starting: Option<u32>,
     error: Option<io::Error>,
@@ -96,13 +102,14 @@ enum Input {
 }
 
 impl Connection {
-    /// The serving end. It answers junk with errors, pauses reading while its output is full, and
+    /// The serving end. It answers junk with errors, lets requests wait while replies are unread, and
     /// finishes its calls when its input ends.
     pub fn server(config: Config) -> Self {
         Self::new(Role::Server, config)
     }
 
-    /// The calling end. It never answers junk, never stops reading, and closes with its input.
+    /// The calling end. It never answers junk, never pauses for its output, and closes with its
+    /// input.
     pub fn client(config: Config) -> Self {
         Self::new(Role::Client, config)
     }
@@ -118,6 +125,8 @@ impl Connection {
             output_failed: false,
             stall_deadline: None,
             trim_at: None,
+            shrink_at: None,
+            has_one_driver: true,
             starting: Some(0),
             error: None,
             closed: false,
@@ -142,6 +151,11 @@ impl Connection {
         self.session.output.len() + self.session.peer.mailbox.mail_bytes()
     }
 
+    /// What it has carried so far, and what it holds now.
+    pub fn counters(&self) -> Counters {
+        self.session.counters()
+    }
+
     /// Sets what is woken when a handle has left work for [`process`](Self::process).
     pub fn set_waker(&mut self, waker: Waker) {
         self.session.peer.mailbox.set_waker(waker);
@@ -151,13 +165,14 @@ impl Connection {
     /// them waits for room in the output like any other thread.
     #[doc(hidden)]
     pub fn drive_from_any_thread(&mut self) {
-        self.session.peer.mailbox.never_record_driver();
+        self.has_one_driver = false;
+        self.session.peer.mailbox.forget_driver();
     }
 
     /// Whether it is ready for more input.
     #[inline]
     pub fn wants_read(&self) -> bool {
-        self.input != Input::Ended && !self.has_lines && self.takes_lines()
+        self.input != Input::Ended && !self.has_lines && self.session.takes_lines()
     }
 
     /// Makes one read, and returns what it returned. Unless it [`wants_read`](Self::wants_read),
@@ -171,7 +186,10 @@ impl Connection {
         let outcome = self.reader.read_from(reader);
         match &outcome {
             Ok(0) => self.end_input(),
-            Ok(_) => self.has_lines = true,
+            Ok(count) => {
+                self.session.counters.bytes_in += *count as u64;
+                self.has_lines = true;
+            }
             Err(error) if is_passing(error) => {}
             Err(error) => {
                 self.record(error);
@@ -197,15 +215,19 @@ impl Connection {
         {
             self.fail_output(error);
         }
-        self.session.publish_output();
+        self.session.publish_backlog();
+        self.session.publish_counters();
         outcome
     }
 
     fn write_and_flush(&mut self, writer: &mut impl Write) -> io::Result<usize> {
         let mut written = 0;
         if !self.session.output.is_empty() {
+            let (unsent, counters) = (self.session.output.len(), &mut self.session.counters);
+            counters.peak_unsent_bytes = counters.peak_unsent_bytes.max(unsent as u64);
             written = self.session.output.write_to(writer)?;
-            self.session.count_written(written);
+            self.changed |= self.session.count_written(written);
+            self.session.follow_with_latest(written);
             self.unflushed = true;
             self.changed |= self.stall_deadline.take().is_some();
         }
@@ -228,8 +250,13 @@ impl Connection {
         let _on_loop = OnLoop::enter();
         self.changed = false;
         self.session.now = Some(now);
+        if self.has_one_driver {
+            self.session.peer.mailbox.record_driver();
+        }
+        // What was sent between two turns came from no connection's input.
+        drop(take_filled());
         if let Some(restarts) = self.starting.take() {
-            self.session.publish_output();
+            self.session.publish_backlog();
             let started = Event::Started {
                 peer: &self.session.peer,
                 restarts,
@@ -237,48 +264,87 @@ impl Connection {
             self.session.report_panic(shield(|| handler.event(started)));
         }
         if self.output_failed && self.session.role == Role::Server {
-            self.session.go_down(Error::Closed);
+            self.session.lose_output();
         }
         self.session.take_mail();
-        let saw_large_line = self.dispatch_lines(handler);
-        self.session.expire_calls(now);
+        let saw_large_line = self.serve(handler, now);
+        if self
+            .session
+            .pending
+            .next_due()
+            .is_some_and(|due| due <= now)
+        {
+            self.session.expire_calls(now);
+        }
         self.session.take_mail();
-        self.session.start_waiting();
+        self.session.send_held_calls(now);
         if self.is_ending() {
             self.wind_down(handler, now);
         }
+        if self.session.is_out_of_patience(now) {
+            self.session.flow.refuses = true;
+        }
+        self.session.flow.is_paused = !self.session.takes_lines();
         self.session.report_panic(shield(|| handler.dispatched()));
         self.trim(saw_large_line, now);
         self.session.deliver_diagnostics(handler);
+        self.session.publish_counters();
         if self.has_run_its_course() {
             self.close(handler);
         }
         // Usually the write that follows empties the output again, and nobody need be told.
-        if self.session.output.len() >= self.session.config.output_limit || !self.wants_write() {
-            self.session.publish_output();
+        if self.session.output.len() >= self.session.config.output_limit
+            || !self.wants_write()
+            || self.session.peer.mailbox.is_full()
+        {
+            self.session.publish_backlog();
         }
     }
 
-    /// Says whether a line needed more memory than is always kept.
+    /// Gives the handler what has waited and what is new. It says whether a line needed more memory
+    /// than is always kept.
     #[inline]
-    fn dispatch_lines(&mut self, handler: &mut impl Handler) -> bool {
-        let enough = self.session.output.len() + WRITE_BATCH;
-        let modest = self.session.config.ring_size.min(MODEST_INPUT);
+    fn serve(&mut self, handler: &mut impl Handler, now: Instant) -> bool {
+        let session = &mut self.session;
+        if session.flow.is_paused {
+            session.flow.paused_until = Some(now);
+        }
+        if session.flow.blocked_on.is_some() {
+            session.check_target();
+        }
+        if !session.holds_requests() {
+            session.flow.added_while_behind = 0;
+        }
+        session.flow.is_serving = true;
+        let enough = session.output.len() + WRITE_BATCH;
+        let modest = session.config.ring_size.min(MODEST_INPUT);
         let mut saw_large_line = false;
-        let mut scratch = Scratch::of_thread();
-        while self.has_lines && self.takes_lines() && self.session.output.len() < enough {
-            let Some(item) = self.reader.next_item() else {
+        let mut dispatcher = Dispatcher {
+            session,
+            scratch: &mut Scratch::of_thread(),
+            handler,
+        };
+        while dispatcher.session.dispatches() && dispatcher.session.output.len() < enough {
+            let is_behind = dispatcher.session.is_behind();
+            if is_behind && dispatcher.session.can_unpark() {
+                dispatcher.unpark();
+            } else if !self.has_lines || is_behind && !dispatcher.session.takes_lines() {
+                break;
+            } else if let Some(item) = self.reader.next_item() {
+                saw_large_line |= matches!(&item, Item::Line(line) if line.bytes().len() > modest);
+                if is_behind {
+                    dispatcher.item_while_behind(item);
+                } else {
+                    dispatcher.item(item);
+                }
+            } else {
                 self.has_lines = false;
                 break;
-            };
-            saw_large_line |= matches!(&item, Item::Line(line) if line.bytes().len() > modest);
-            Dispatcher {
-                session: &mut self.session,
-                scratch: &mut scratch,
-                handler,
             }
-            .item(item);
+            dispatcher.session.notice_full_target();
         }
+        dispatcher.session.start_waiting();
+        dispatcher.session.flow.is_serving = false;
         saw_large_line
     }
 
@@ -290,16 +356,12 @@ impl Connection {
         if self.has_work() {
             return self.session.now;
         }
-        let call = self
-            .session
-            .pending
-            .next_deadline()
-            .map(|(deadline, _)| deadline);
         let deadlines = [
-            call,
-            self.session.phase.deadline(),
+            self.session.pending.next_due(),
+            self.session.patience_end(),
             self.stall_deadline,
             self.trim_at,
+            self.shrink_at,
         ];
         deadlines.into_iter().flatten().min()
     }
@@ -308,7 +370,7 @@ impl Connection {
     /// writer should be closed for the server to see the end of its input.
     #[inline]
     pub fn is_output_finished(&self) -> bool {
-        self.output_failed || matches!(self.session.phase, Phase::Closing(_)) && !self.wants_write()
+        self.output_failed || matches!(self.session.phase, Phase::Closing) && !self.wants_write()
     }
 
     /// Whether it has ended. [`Event::Closed`] tells the handler why.
@@ -317,18 +379,13 @@ impl Connection {
         self.closed
     }
 
-    /// Whether `process` has something to do right now.
+    /// Whether [`process`](Self::process) has something to do right now, deadlines aside.
     #[inline]
-    pub(crate) fn has_work(&self) -> bool {
+    pub fn has_work(&self) -> bool {
         let session = &self.session;
-        let has_lines = self.has_lines && self.takes_lines();
+        let has_lines = self.has_lines && session.takes_lines() || session.can_unpark();
         let has_calls = session.peer.mailbox.has_mail() || session.can_start_waiting();
         !self.closed && (self.changed || has_lines || has_calls)
-    }
-
-    #[inline]
-    fn takes_lines(&self) -> bool {
-        matches!(self.session.phase, Phase::Open | Phase::Closing(_)) && !self.session.is_paused()
     }
 }
 

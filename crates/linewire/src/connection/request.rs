@@ -5,11 +5,12 @@ use std::fmt;
 use linewire_core::{EncodeError, ErrorId, Id, Kernel, Raw};
 use serde::{Deserialize, Serialize};
 
-use super::batch::BatchKey;
-use super::output::Output;
 use super::session::Session;
 use crate::decode::Scratch;
-use crate::{Config, DecodeError, Dialect, Error, Peer, Responder, RpcError, Sender};
+use crate::handle::deferred::BatchKey;
+use crate::handle::forward::forward;
+use crate::output::Output;
+use crate::{Config, Counters, DecodeError, Dialect, Error, Peer, Responder, RpcError, Sender};
 
 /// A message's params, with the scratch that a decoded value may borrow.
 pub(super) struct Params<'a> {
@@ -48,8 +49,8 @@ impl<'a> Params<'a> {
 
 /// A request from the peer, borrowed from the line that it came in.
 ///
-/// End it with [`reply`](Self::reply), [`fail`](Self::fail) or [`defer`](Self::defer). One that
-/// is dropped instead is answered with -32603.
+/// End it with [`reply`](Self::reply), [`fail`](Self::fail), [`defer`](Self::defer) or
+/// [`forward`](Self::forward). One that is dropped instead is answered with -32603.
 pub struct Request<'a> {
     session: &'a mut Session,
     id: Id<'a>,
@@ -111,6 +112,11 @@ impl<'a> Request<'a> {
         &self.session.peer
     }
 
+    /// The connection's counters.
+    pub fn counters(&self) -> Counters {
+        self.session.counters()
+    }
+
     /// Switches the connection's dialect, from the next line on.
     #[inline]
     pub fn set_dialect(&mut self, dialect: Dialect) {
@@ -148,7 +154,7 @@ impl<'a> Request<'a> {
     pub fn reply_with(mut self, write: impl FnOnce(&mut Output) -> Result<(), EncodeError>) {
         let id = self.id;
         self.session
-            .answer(id, self.batch, |_, out| out.result_line(id, write));
+            .answer(id, self.batch, |_, out| out.result_line(id.text(), write));
         self.ended = true;
     }
 
@@ -161,9 +167,8 @@ impl<'a> Request<'a> {
             return Err(self);
         }
         self.ended = true;
-        Ok(self
-            .session
-            .start_at_once(self.id, self.batch, self.params.raw))
+        let (call, large_params) = self.session.record(self.id, self.batch, self.params.raw);
+        Ok(self.session.start(call, large_params))
     }
 
     /// Answers with an error.
@@ -183,8 +188,8 @@ impl<'a> Request<'a> {
     /// Answers later: `start` gets a [`Responder`] to hand to a thread or a task.
     ///
     /// `start` runs on the loop: at once, or, at the [running limit](crate::Config::running_limit),
-    /// when its turn comes. It never runs if the call is cancelled first, or refused because too
-    /// many are [waiting](crate::Config::waiting_limit).
+    /// when its turn comes. It never runs if the call is cancelled first, or is refused after a
+    /// [stall](crate::Config::stall_timeout).
     ///
     /// ```
     /// use std::time::Duration;
@@ -202,6 +207,31 @@ impl<'a> Request<'a> {
         self.ended = true;
         self.session
             .defer(self.id, self.batch, self.params.raw, start);
+    }
+
+    /// Passes the request on to another connection's peer under a new id, and answers with that
+    /// peer's reply. Progress comes back, and a cancellation goes on. No timeout of ours applies.
+    ///
+    /// Payloads are validated but not decoded. While either peer reads too slowly, the connection
+    /// to the other one pauses, so nothing is lost and nothing piles up.
+    pub fn forward(mut self, to: &Peer) {
+        let params = self.params.raw;
+        let meta = || params?.get("_meta").ok()?;
+        let progress = self.session.config.dialect.progress;
+        let progress = progress.and_then(|marker| marker.target(meta()).and(Some(marker.method)));
+        if self.session.can_start_at_once() {
+            self.ended = true;
+            let size = params.map_or(0, |raw| raw.text().len());
+            let call = self.session.record_keeping(self.id, self.batch, ("", size));
+            let responder = self.session.start(call, None);
+            forward(to.request(self.method, &params), responder, progress);
+        } else {
+            let (to, method) = (to.clone(), self.method.to_owned());
+            self.defer(move |responder| {
+                let call = to.request(&method, &responder.raw_params());
+                forward(call, responder, progress);
+            });
+        }
     }
 }
 
@@ -230,14 +260,21 @@ pub struct Notification<'a> {
     peer: &'a Peer,
     method: &'a str,
     params: Params<'a>,
+    is_cancellation: bool,
 }
 
 impl<'a> Notification<'a> {
-    pub(super) fn new(peer: &'a Peer, method: &'a str, params: Params<'a>) -> Self {
+    pub(super) fn new(
+        peer: &'a Peer,
+        method: &'a str,
+        params: Params<'a>,
+        is_cancellation: bool,
+    ) -> Self {
         Self {
             peer,
             method,
             params,
+            is_cancellation,
         }
     }
 
@@ -259,6 +296,18 @@ impl<'a> Notification<'a> {
     /// The handle for sending to the peer, now or later.
     pub fn peer(&self) -> &'a Peer {
         self.peer
+    }
+
+    /// Passes the notification on to another connection's peer, with the backpressure of
+    /// [`Request::forward`]. A cancellation is left out, since that sends its own under the new id.
+    /// Params that are not valid JSON are logged, and not passed on.
+    pub fn forward(self, to: &Peer) {
+        if !self.is_cancellation
+            && let Err(error @ (Error::Full | Error::Encode(_))) =
+                to.notify(self.method, &self.params.raw)
+        {
+            crate::log::write(&format_args!("a notification was not forwarded: {error}"));
+        }
     }
 }
 

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::output::with_buffer;
-use super::phase::Phase;
-use super::session::Session;
-use crate::handle::responder::Deferred;
+use super::session::{Phase, Session};
+use crate::handle::deferred::Deferred;
+use crate::output::Output;
 use crate::{CallContext, Error};
 
 /// With this much output unwritten, a notification with a key waits where it can be replaced.
@@ -46,12 +45,15 @@ impl<'a> Sender<'a> {
     ) -> Result<(), Error> {
         self.prepare()?;
         let session = &mut *self.session;
-        if session.is_backlogged() {
+        if session.output.len() >= session.config.backlog_limit {
             return Err(Error::Full);
         }
-        Ok(session
+        let before = session.output.len();
+        session
             .encoder
-            .notification(&mut session.output, method, params)?)
+            .notification(&mut session.output, method, params)?;
+        session.count_sent(before);
+        Ok(())
     }
 
     /// As [`Peer::notify_latest`](crate::Peer::notify_latest).
@@ -62,19 +64,18 @@ impl<'a> Sender<'a> {
         params: &(impl Serialize + ?Sized),
     ) -> Result<(), Error> {
         self.prepare()?;
-        with_buffer(|line| {
-            self.session.encoder.notification(line, method, params)?;
-            self.session
-                .send_latest(self.about, key, line.written_since(0));
-            Ok(())
-        })
+        let line = &mut Output::default();
+        self.session.encoder.notification(line, method, params)?;
+        self.session
+            .send_latest(self.about, key, line.written_since(0));
+        Ok(())
     }
 
     fn prepare(&mut self) -> Result<(), Error> {
         self.session.take_mail();
         match self.session.phase {
             _ if self.about.is_some_and(|call| call.has_ended()) => Err(Error::Cancelled),
-            Phase::Open | Phase::Draining(_) => Ok(()),
+            Phase::Open | Phase::Draining => Ok(()),
             ref phase => Err(phase.refusal()),
         }
     }
@@ -89,17 +90,19 @@ impl fmt::Debug for Sender<'_> {
 impl Session {
     pub(super) fn send_latest(&mut self, about: Option<&Arc<Deferred>>, key: &str, line: &[u8]) {
         if self.latest.is_empty() {
-            if self.output.len() < BEHIND {
-                return self.output.copy(line);
+            let before = self.output.len();
+            if before < BEHIND {
+                self.output.copy(line);
+                return self.count_sent(before);
             }
-            self.ahead_of_latest = self.output.len();
+            self.ahead_of_latest = before;
         }
         self.latest.set(about, key, line);
     }
 
     /// The waiting values follow once the output that was ahead of the first of them is written.
     #[inline]
-    pub(super) fn count_written(&mut self, bytes: usize) {
+    pub(super) fn follow_with_latest(&mut self, bytes: usize) {
         if !self.latest.is_empty() {
             self.ahead_of_latest = self.ahead_of_latest.saturating_sub(bytes);
             if self.ahead_of_latest == 0 {
@@ -111,6 +114,8 @@ impl Session {
     pub(super) fn flush_latest(&mut self) {
         for entry in self.latest.entries() {
             self.output.copy(&entry.line);
+            self.flow.unasked += entry.line.len();
+            self.counters.messages_out += 1;
         }
         self.latest.clear();
     }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use linewire_core::{EncodeError, Encoder, ErrorId, Id, Raw};
 
-use super::batch::BatchKey;
-use super::output::{Output, to_bytes};
 use super::served::Waiting;
 use super::session::Session;
-use crate::handle::responder::Deferred;
-use crate::handler::shield;
+use crate::handle::deferred::{BatchKey, Deferred};
+use crate::handle::mailbox::Line;
+use crate::output::{LARGE, Output, to_bytes};
+use crate::shield::shield;
 use crate::{Payload, Problem, Responder, RpcError};
+
+/// An idle connection keeps the records of calls that have together weighed no more than this.
+const MODEST_WEIGHT: usize = 2048;
 
 impl Session {
     /// Encodes a reply straight into the output, or into its batch.
@@ -25,9 +27,10 @@ impl Session {
         self.take_mail();
         let encoder = self.encoder;
         let encoded = match batch {
-            None => encode(encoder, &mut self.output),
+            None => encode(encoder, &mut self.output).map(|()| self.counters.messages_out += 1),
             Some(key) => {
-                to_bytes(|out| encode(encoder, out)).map(|l| self.add_to_batch(key, id, &l))
+                let line = &mut Output::default();
+                encode(encoder, line).map(|()| self.add_to_batch(key, id, line.written_since(0)))
             }
         };
         if let Err(error) = encoded {
@@ -35,13 +38,25 @@ impl Session {
         }
     }
 
+    pub(super) fn are_batches_full(&self) -> bool {
+        self.batches.bytes() >= self.config.backlog_limit
+    }
+
     fn add_to_batch(&mut self, key: BatchKey, id: Id<'_>, line: &[u8]) {
-        if self.batches.bytes() < self.config.backlog_limit {
-            self.batches.add(key, line);
-        } else {
+        if self.are_batches_full() {
             let error = RpcError::internal("the replies of the batch exceed the backlog limit");
             self.send_error(Some(id), Some(key), &error);
+        } else {
+            self.counters.messages_out += 1;
+            self.batches.add(key, line);
         }
+    }
+
+    /// Answers a request for which there is no room, before any work is done for it.
+    #[cold]
+    pub(super) fn refuse_for_room(&mut self, id: Id<'_>, batch: Option<BatchKey>) {
+        self.report_refusal(Problem::Overloaded, id.text().as_bytes());
+        self.send_error(Some(id), batch, &Problem::Overloaded.into());
     }
 
     /// Sends an error of the engine's own, which always encodes.
@@ -58,6 +73,7 @@ impl Session {
             None if self.config.dialect.null_id => ErrorId::Null,
             None => ErrorId::Absent,
         };
+        self.counters.messages_out += 1;
         match (to_bytes(|out| self.encoder.error(out, id, error)), batch) {
             (Ok(line), None) => self.output.push(line),
             (Ok(line), Some(key)) => self.batches.add(key, &line),
@@ -84,99 +100,160 @@ impl Session {
         start: impl FnOnce(Responder) + Send + 'static,
     ) {
         let at_once = self.can_start_at_once();
-        if !at_once && !self.served.can_wait(&self.config) {
-            self.report(Problem::Overloaded, id.text().as_bytes());
-            return self.send_error(
-                Some(id),
-                batch,
-                &RpcError::internal("too many calls at once"),
-            );
+        if !at_once && self.flow.refuses && self.served.is_crowded(&self.config) {
+            return self.refuse_for_room(id, batch);
         }
-        let call = self
-            .served
-            .insert(id, params.map_or(0, |raw| raw.text().len()), batch);
-        let params = params.map(|raw| Payload::keep(raw, self.output.source.as_ref()));
-        if let Some(key) = batch {
-            self.batches.hold(key);
-        }
+        let (call, large_params) = self.record(id, batch, params);
         if at_once {
-            self.start_deferred(call, params, start);
+            self.start_deferred(call, large_params, start);
         } else {
+            self.was_busy = true;
             self.served.push_waiting(Waiting {
                 call,
-                params,
+                large_params,
                 start: Box::new(start),
             });
         }
     }
 
+    #[inline]
     pub(super) fn can_start_at_once(&self) -> bool {
         !self.served.has_waiting() && self.served.can_run(&self.config)
     }
 
-    pub(super) fn start_at_once(
+    /// Makes a call's record. Large params stay outside it, since they may share the line's buffer.
+    #[inline]
+    pub(super) fn record(
         &mut self,
         id: Id<'_>,
         batch: Option<BatchKey>,
         params: Option<Raw<'_>>,
-    ) -> Responder {
-        let call = self
-            .served
-            .insert(id, params.map_or(0, |raw| raw.text().len()), batch);
-        let params = params.map(|raw| Payload::keep(raw, self.output.source.as_ref()));
+    ) -> (Arc<Deferred>, Option<Box<Payload>>) {
+        let text = params.map_or("", |raw| raw.text());
+        let large = params.filter(|_| text.len() >= LARGE).map(|raw| {
+            let payload = Payload::keep(raw, self.output.source.as_ref());
+            Box::new(payload.lossy_strings(self.config.lossy_strings))
+        });
+        let kept = if large.is_some() { "" } else { text };
+        (self.record_keeping(id, batch, (kept, text.len())), large)
+    }
+
+    #[inline]
+    pub(super) fn record_keeping(
+        &mut self,
+        id: Id<'_>,
+        batch: Option<BatchKey>,
+        params: (&str, usize),
+    ) -> Arc<Deferred> {
         if let Some(key) = batch {
             self.batches.hold(key);
         }
-        self.served.started(&call);
-        Responder::new(self.peer.clone(), call, params)
+        self.served.insert(id, params, batch)
     }
 
+    #[inline]
+    pub(super) fn start(
+        &mut self,
+        call: Arc<Deferred>,
+        large_params: Option<Box<Payload>>,
+    ) -> Responder {
+        self.served.started(&call);
+        self.was_busy |= self.served.running_bytes > MODEST_WEIGHT;
+        Responder::new(self.peer.clone(), call, large_params)
+    }
+
+    #[inline]
     pub(super) fn start_waiting(&mut self) {
         while self.can_start_waiting()
             && let Some(Waiting {
                 call,
-                params,
+                large_params,
                 start,
             }) = self.served.pop_waiting()
         {
-            self.start_deferred(call, params, start);
+            if call.batch.is_some() && self.are_batches_full() {
+                self.refuse_for_room(call.id(), call.batch);
+                self.end_deferred(&call);
+            } else {
+                self.start_deferred(call, large_params, start);
+                self.notice_full_target();
+            }
         }
     }
 
     #[inline]
     pub(super) fn can_start_waiting(&self) -> bool {
-        self.served.has_waiting() && self.served.can_run(&self.config) && !self.is_paused()
+        self.served.has_waiting()
+            && self.served.can_run(&self.config)
+            && !self.is_full_of_replies()
+            && self.flow.blocked_on.is_none()
     }
 
     fn start_deferred(
         &mut self,
         call: Arc<Deferred>,
-        params: Option<Payload>,
+        large_params: Option<Box<Payload>>,
         start: impl FnOnce(Responder),
     ) {
-        self.served.started(&call);
-        let responder = Responder::new(self.peer.clone(), call, params);
+        let responder = self.start(call, large_params);
         self.report_panic(shield(|| start(responder)));
         // What it sent at once must count before the next call starts.
         self.take_mail();
     }
 
     /// Takes the end of a responder, with its reply if it gave one.
-    pub(super) fn finish_deferred(&mut self, call: &Arc<Deferred>, line: Option<Bytes>) {
-        self.served.stopped(call);
-        if call.has_ended() {
-            return;
+    #[inline]
+    pub(super) fn finish_deferred(&mut self, call: Arc<Deferred>, line: Option<Line>, text: &[u8]) {
+        self.served.stopped(&call);
+        self.note_progress();
+        if !call.has_ended() {
+            if !self.latest.is_empty() {
+                self.latest.remove_about(&call, |line| {
+                    self.output.copy(line);
+                    self.counters.messages_out += 1;
+                });
+            }
+            match (line, call.batch) {
+                (None, _) => self.answer_for_handler(&call, Some(RpcError::unanswered())),
+                (Some(Line::Small(range)), _) if range.is_empty() => {
+                    self.answer_for_handler(&call, None);
+                }
+                (Some(line), None) => {
+                    self.counters.messages_out += 1;
+                    self.push_line(line, text);
+                }
+                (Some(Line::Small(range)), Some(key)) => {
+                    self.add_to_batch(key, call.id(), &text[range]);
+                }
+                (Some(Line::Large(line)), Some(key)) => self.add_to_batch(key, call.id(), &line),
+            }
+            self.end_deferred(&call);
+            self.flow.until_last_reply = self.output.len();
         }
-        self.latest
-            .remove_about(call, |line| self.output.copy(line));
-        match (line, call.batch) {
-            (Some(line), _) if line.is_empty() => {}
-            (Some(line), None) => self.output.push(line),
-            (Some(line), Some(key)) => self.add_to_batch(key, call.id.get(), &line),
-            (None, batch) => self.send_error(Some(call.id.get()), batch, &RpcError::unanswered()),
+        self.served.recycle(call);
+    }
+
+    /// Sends `error` for a call that has no reply, or the dialect's error if it was cancelled.
+    #[cold]
+    fn answer_for_handler(&mut self, call: &Deferred, error: Option<RpcError>) {
+        let code = self.config.dialect.cancelled_code;
+        let cancelled = code
+            .filter(|_| call.cancelled.is_set())
+            .map(|code| RpcError::new(code, "Request cancelled"));
+        if let Some(error) = cancelled.or(error) {
+            self.send_error(Some(call.id()), call.batch, &error);
         }
-        self.end_deferred(call);
-        call.cancelled.forget_callbacks();
+    }
+
+    pub(super) fn on_cancellation(&mut self, call: &Arc<Deferred>) {
+        if self.config.dialect.cancelled_code.is_none() {
+            return self.cancel_deferred(call);
+        }
+        call.cancelled.set();
+        if self.served.is_waiting(call) {
+            self.answer_for_handler(call, None);
+            self.end_deferred(call);
+        }
     }
 
     /// From here on nothing is sent for the call, whatever its responder has posted.
@@ -189,8 +266,10 @@ impl Session {
         self.peer.mailbox.nudge();
     }
 
+    #[inline]
     fn end_deferred(&mut self, call: &Arc<Deferred>) {
         self.served.end(call);
+        self.last_served = (self.last_served.0.max(call.serial), self.now);
         if let Some(key) = call.batch {
             self.release_batch(key);
         }

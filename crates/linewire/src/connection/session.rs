@@ -1,30 +1,91 @@
 //! The protocol state of a connection: everything but its input buffers.
 //!
-//! Its work is split by direction: `serving` answers the peer's requests, `calling` follows our
-//! own, `dispatch` routes each line to one of them, and `phase` ends it all.
+//! Its work is split by job: `serving` answers the peer's requests, `calling` follows our own,
+//! `mail` takes what the handles have sent, `flow` applies backpressure, and `phase` ends it all.
 
-use std::mem;
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
+use bytes::Bytes;
 use linewire_core::{Encoder, Parser};
 
 use super::batch::Batches;
-use super::output::Output;
 use super::pending::Pending;
-use super::phase::Phase;
 use super::served::Served;
 use crate::diagnostic::Place;
 use crate::handle::latest::Latest;
-use crate::handle::mailbox::Mail;
-use crate::handler::shield;
-use crate::{Config, Diagnostic, Handler, Peer, Problem};
+use crate::handle::mailbox::{Backlog, Mailbox, Post};
+use crate::output::Output;
+use crate::rules::{JunkRun, Side};
+use crate::{Config, Counters, Diagnostic, Error, Peer, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(super) enum Role {
     Server,
     Client,
     /// A client of a launched process, whose supervisor decides when it ends.
     Supervised,
+}
+
+impl Role {
+    #[inline]
+    pub(super) fn side(self) -> Side {
+        match self {
+            Self::Server => Side::Server,
+            Self::Client | Self::Supervised => Side::Client,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Phase {
+    Open,
+    /// A server's input has ended, and its calls may finish within the grace period.
+    Draining,
+    /// A server has nothing left to do but write.
+    Flushing,
+    /// A server's peer is gone, and its cancelled handlers may clean up within the grace period.
+    Stopping,
+    /// A client sends nothing new, and takes replies within the grace period.
+    Closing,
+    /// The peer is gone, for this reason. A supervised connection may open again.
+    Down(Error),
+}
+
+impl Phase {
+    /// Why a call cannot be sent in this phase.
+    pub(super) fn refusal(&self) -> Error {
+        match self {
+            Self::Down(error) => error.clone(),
+            _ => Error::Closed,
+        }
+    }
+}
+
+/// The state of backpressure, whose rules are in `flow`.
+#[derive(Default)]
+pub(super) struct Flow {
+    /// The bytes of the output that no request caused. They do not make requests wait.
+    pub(super) unasked: usize,
+    /// A handler is running, so what is sent now counts as caused by the peer.
+    pub(super) is_serving: bool,
+    /// The bytes to be written until the last deferred reply has left.
+    pub(super) until_last_reply: usize,
+    /// Lines that were read while requests had to wait.
+    pub(super) parked: VecDeque<(Place, Bytes)>,
+    pub(super) parked_bytes: usize,
+    /// The output that the lines which were not parked have caused meanwhile.
+    pub(super) added_while_behind: usize,
+    /// Another connection, whose full output our handler has added to.
+    pub(super) blocked_on: Option<Arc<Mailbox>>,
+    /// Since when the connection has been waiting for a call to end.
+    pub(super) quiet_since: Option<Instant>,
+    /// No call has ended for too long, so those that do not fit in the queue are refused.
+    pub(super) refuses: bool,
+    /// Whether the last turn ended with reading paused, and the last time at which it was.
+    pub(super) is_paused: bool,
+    pub(super) paused_until: Option<Instant>,
 }
 
 pub(super) struct Session {
@@ -36,20 +97,29 @@ pub(super) struct Session {
     pub(super) phase: Phase,
     pub(super) close_requested: bool,
     pub(super) output: Output,
+    pub(super) flow: Flow,
     pub(super) latest: Latest,
     /// The bytes to be written before `latest` joins the output.
     pub(super) ahead_of_latest: usize,
     pub(super) served: Served,
+    /// The highest serial of a deferred call that has ended, and when the last one did.
+    pub(super) last_served: (u64, Option<Instant>),
     pub(super) batches: Batches,
     pub(super) pending: Pending,
+    pub(super) junk: JunkRun,
+    /// The totals. `counters()` adds the present sizes.
+    pub(super) counters: Counters,
     /// The time given to the latest `process`.
     pub(super) now: Option<Instant>,
     /// The line in hand, or the last one.
     pub(super) place: Place,
-    diagnostics: Vec<Diagnostic>,
-    mail: Vec<Mail>,
-    /// The size of the output that the mailbox knows, if it does.
-    published: Option<usize>,
+    pub(super) diagnostics: Vec<Diagnostic>,
+    /// Empty buffers, to be swapped with the mailbox's.
+    pub(super) post: Option<Box<Post>>,
+    /// The backlog that the mailbox knows, if it does.
+    pub(super) published: Option<Backlog>,
+    /// The tables have lately held more than an idle connection should keep room for.
+    pub(super) was_busy: bool,
 }
 
 impl Session {
@@ -63,102 +133,67 @@ impl Session {
             phase: Phase::Open,
             close_requested: false,
             output: Output::default(),
+            flow: Flow::default(),
             latest: Latest::default(),
             ahead_of_latest: 0,
             served: Served::default(),
+            last_served: (0, None),
             batches: Batches::default(),
             pending: Pending::default(),
+            junk: JunkRun::default(),
+            counters: Counters::default(),
             now: None,
             place: Place::default(),
             diagnostics: Vec::new(),
-            mail: Vec::new(),
+            post: None,
             published: None,
+            was_busy: false,
         }
     }
 
-    /// Only a server stops for its output: two ends that both did could deadlock.
     #[inline]
-    pub(super) fn is_paused(&self) -> bool {
-        self.role == Role::Server && self.output.len() >= self.config.output_limit
-    }
-
-    #[inline]
-    pub(super) fn is_backlogged(&self) -> bool {
-        self.output.len() >= self.config.backlog_limit
-    }
-
-    /// Acts on what the handles have posted. This precedes every inline message, so that the
-    /// wire has messages in the order in which they were sent.
-    #[inline]
-    pub(super) fn take_mail(&mut self) {
-        if self.peer.mailbox.has_mail() {
-            self.open_mail();
+    pub(super) fn counters(&self) -> Counters {
+        let unsent_bytes = self.output.len() as u64;
+        Counters {
+            unsent_bytes,
+            peak_unsent_bytes: self.counters.peak_unsent_bytes.max(unsent_bytes),
+            running_calls: self.served.running as u64,
+            waiting_calls: self.served.count_waiting() as u64,
+            pending_calls: self.pending.len() as u64,
+            ..self.counters
         }
     }
 
-    fn open_mail(&mut self) {
-        let mut mail = mem::take(&mut self.mail);
-        let mut latest = Latest::default();
-        self.close_requested = self.peer.mailbox.take(&mut mail, &mut latest);
-        self.published = None;
-        for mail in mail.drain(..) {
-            match mail {
-                Mail::Notification { line, about } => {
-                    if !about.is_some_and(|call| call.has_ended()) {
-                        self.output.push(line);
-                    }
-                }
-                Mail::Latest(place) => {
-                    let entry = &latest.entries()[place];
-                    if !entry.about.as_ref().is_some_and(|call| call.has_ended()) {
-                        self.send_latest(entry.about.as_ref(), &entry.key, &entry.line);
-                    }
-                }
-                Mail::Reply { line, to } => self.finish_deferred(&to, line),
-                Mail::Call(call) => self.start_call(call),
-                Mail::Cancel(number) => self.cancel_call(number),
-                Mail::Dialect(dialect) => self.config.dialect = dialect,
-            }
-        }
-        mail.shrink_to(1024);
-        self.mail = mail;
+    #[inline]
+    pub(super) fn publish_counters(&mut self) {
+        self.counters = self.counters();
+        self.peer.mailbox.counters.store(&self.counters);
     }
 
-    #[inline]
-    pub(super) fn publish_output(&mut self) {
-        if self.published != Some(self.output.len()) {
-            self.published = Some(self.output.len());
-            self.peer.mailbox.publish(self.output.len());
-        }
+    pub(super) fn drop_output(&mut self) {
+        self.output = Output::default();
+        self.latest.clear();
+        (self.flow.unasked, self.flow.until_last_reply) = (0, 0);
     }
 
     #[cold]
     pub(super) fn report(&mut self, problem: Problem, text: &[u8]) {
-        self.diagnostics.push(Diagnostic::new(
-            problem,
-            self.place.line,
-            self.place.offset,
-            text,
-        ));
+        let Place { line, offset } = self.place;
+        self.diagnostics
+            .push(Diagnostic::new(problem, line, offset, text));
+    }
+
+    /// Reports something that will not be served.
+    #[cold]
+    pub(super) fn report_refusal(&mut self, problem: Problem, text: &[u8]) {
+        self.counters.refusals += 1;
+        self.report(problem, text);
     }
 
     #[inline]
     pub(super) fn report_panic(&mut self, returned: bool) {
         if !returned {
             self.report(Problem::Panicked, b"");
-        }
-    }
-
-    #[inline]
-    pub(super) fn deliver_diagnostics(&mut self, handler: &mut impl Handler) {
-        #[cold]
-        fn deliver(diagnostics: &mut Vec<Diagnostic>, handler: &mut impl Handler) {
-            for diagnostic in diagnostics.drain(..) {
-                shield(|| handler.diagnostic(&diagnostic));
-            }
-        }
-        if !self.diagnostics.is_empty() {
-            deliver(&mut self.diagnostics, handler);
         }
     }
 }

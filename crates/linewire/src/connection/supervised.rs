@@ -2,16 +2,20 @@
 
 use std::time::Duration;
 
-use super::phase::Phase;
-use super::session::Role;
+use super::session::{Phase, Role};
 use super::{Connection, Input, new_reader};
-use crate::handler::shield;
+use crate::shield::shield;
 use crate::{Config, Error, Event, Exit, Handler};
 
 impl Connection {
     /// A client that does not close with its input, since the exit status is still to come.
     pub(crate) fn supervised(config: Config) -> Self {
         Self::new(Role::Supervised, config)
+    }
+
+    /// Whether every line of the input has been dispatched.
+    pub(crate) fn is_input_finished(&self) -> bool {
+        self.input == Input::Ended && !self.has_lines && self.session.flow.parked.is_empty()
     }
 
     pub(crate) fn is_close_requested(&self) -> bool {
@@ -31,7 +35,7 @@ impl Connection {
             .report_panic(shield(|| handler.event(Event::Exited { exit, restart_in })));
         self.session.go_down(error);
         self.drop_output();
-        self.session.publish_output();
+        self.session.publish_backlog();
     }
 
     /// Starts afresh for a new process. Call ids go on counting, so no old reply can match.
@@ -42,6 +46,7 @@ impl Connection {
         (self.input, self.has_lines, self.output_failed) = (Input::Open, false, false);
         (self.starting, self.changed, self.error) = (Some(restarts), true, None);
         self.session.config.dialect = config.dialect;
+        self.session.junk.reset();
         self.session.phase = Phase::Open;
         self.session.peer.mailbox.refuse(None);
     }

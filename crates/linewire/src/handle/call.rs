@@ -10,68 +10,13 @@ use bytes::Bytes;
 use linewire_core::Raw;
 
 use super::OnLoop;
-use super::latch::Latch;
-use super::mailbox::{Mail, Mailbox};
-use crate::handler::shield;
-use crate::sync::{Mutex, lock};
+use super::mailbox::{Mail, Mailbox, Patience};
+use super::outgoing::{Completion, Options, Outgoing, Slot, Token};
+use crate::sync::lock;
 use crate::{Error, Payload};
 
-pub(crate) type OnProgress = Box<dyn FnMut(Raw<'_>) + Send>;
-type OnReply = Box<dyn FnOnce(Result<Raw<'_>, Error>) + Send>;
-
-/// A call on its way to the connection.
-pub(crate) struct Outgoing {
-    pub(crate) number: u64,
-    pub(crate) line: Bytes,
-    pub(crate) options: Options,
-    pub(crate) completion: Completion,
-}
-
-#[derive(Default)]
-pub(crate) struct Options {
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) max_timeout: Option<Duration>,
-    pub(crate) on_progress: Option<OnProgress>,
-    pub(crate) cancel_silently: bool,
-    pub(crate) token: Token,
-}
-
-/// The token by which a call asks for progress.
-#[derive(Default)]
-pub(crate) enum Token {
-    /// The one in the `_meta` of its params, if there is one.
-    #[default]
-    InParams,
-    /// The call's own id.
-    Id,
-    None,
-}
-
-/// Where a call's outcome goes. Completing consumes it, so a call ends at most once.
-pub(crate) enum Completion {
-    Slot(Arc<Slot>),
-    Callback(OnReply),
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Slot {
-    outcome: Mutex<Option<Result<Payload, Error>>>,
-    filled: Latch,
-}
-
-impl Completion {
-    /// Says whether the callback, if any, returned without a panic.
-    pub(crate) fn complete(self, outcome: Result<Raw<'_>, Error>, line: Option<&Bytes>) -> bool {
-        match self {
-            Self::Callback(callback) => shield(|| callback(outcome)),
-            Self::Slot(slot) => {
-                *lock(&slot.outcome) = Some(outcome.map(|raw| Payload::keep(raw, line)));
-                slot.filled.set();
-                true
-            }
-        }
-    }
-}
+/// How long a thread that drove the connection last waits for another thread to take that over.
+const HANDOVER_WAIT: Duration = Duration::from_secs(1);
 
 /// A call that has been encoded but not sent. It comes from [`Peer::request`](crate::Peer::request).
 #[must_use = "nothing is sent before `send` or `on_reply`"]
@@ -80,15 +25,22 @@ pub struct CallBuilder<'a> {
     number: u64,
     line: Result<Bytes, Error>,
     options: Options,
+    patience: Patience,
 }
 
 impl<'a> CallBuilder<'a> {
-    pub(crate) fn new(mailbox: &'a Arc<Mailbox>, number: u64, line: Result<Bytes, Error>) -> Self {
+    pub(crate) fn new(
+        mailbox: &'a Arc<Mailbox>,
+        number: u64,
+        line: Result<Bytes, Error>,
+        patience: Patience,
+    ) -> Self {
         Self {
             mailbox,
             number,
             line,
             options: Options::default(),
+            patience,
         }
     }
 
@@ -108,7 +60,8 @@ impl<'a> CallBuilder<'a> {
         self
     }
 
-    /// How long this call may take in all, whatever its timeout and however much progress comes.
+    /// How long this call may take in all, whatever its timeout, however much progress comes, and
+    /// however long it is [held back](crate::Config::call_limit).
     /// It replaces [`Config::max_timeout`](crate::Config::max_timeout).
     pub fn max_timeout(mut self, max_timeout: Duration) -> Self {
         self.options.max_timeout = Some(max_timeout);
@@ -129,6 +82,14 @@ impl<'a> CallBuilder<'a> {
         self
     }
 
+    /// Says that [`Peer::wait_until_calls_fit`](crate::Peer::wait_until_calls_fit) gave `true`, so
+    /// that the call is taken even if another thread has filled the backlog since.
+    #[doc(hidden)]
+    pub fn has_waited(mut self) -> Self {
+        self.patience = Patience::Waited;
+        self
+    }
+
     /// Sends no cancellation when this call times out or is dropped, as MCP's `initialize` needs.
     pub fn cancel_silently(mut self) -> Self {
         self.options.cancel_silently = true;
@@ -136,6 +97,10 @@ impl<'a> CallBuilder<'a> {
     }
 
     /// Sends the call. Await the [`Call`], or [`wait`](Call::wait) for it.
+    ///
+    /// At the [backlog limit](crate::Config::backlog_limit) this blocks until the peer catches up.
+    /// On the thread of the loop, and on a [`nonblocking`](crate::Peer::nonblocking) handle, the
+    /// call fails with [`Error::Full`] instead.
     pub fn send(self) -> Call {
         let slot = Arc::new(Slot::default());
         Call {
@@ -147,7 +112,7 @@ impl<'a> CallBuilder<'a> {
     /// Sends the call, and runs `callback` exactly once with its outcome.
     ///
     /// The callback runs on the loop and must not block. If the call cannot be sent at all, it
-    /// runs here, before this returns.
+    /// runs here, before this returns. This blocks as [`send`](Self::send) does.
     pub fn on_reply(
         self,
         callback: impl FnOnce(Result<Raw<'_>, Error>) + Send + 'static,
@@ -161,20 +126,22 @@ impl<'a> CallBuilder<'a> {
             number,
             line,
             options,
+            mut patience,
         } = self;
         match line {
             Ok(line) => {
-                let call = Mail::Call(Outgoing {
+                if patience == Patience::Blocking
+                    && mailbox.wait_until_calls_fit(options.timeout, options.max_timeout)
+                {
+                    patience = Patience::Waited;
+                }
+                let call = Outgoing {
                     number,
                     line,
                     options,
                     completion,
-                });
-                if let Err(refused) = mailbox.offer(call, false)
-                    && let (error, Mail::Call(call)) = *refused
-                {
-                    call.completion.complete(Err(error), None);
-                }
+                };
+                mailbox.offer_call(call, patience);
             }
             Err(error) => drop(completion.complete(Err(error), None)),
         }
@@ -219,7 +186,12 @@ impl Call {
     /// Blocks until the call ends.
     pub fn wait(self) -> Result<Payload, Error> {
         if !self.is_finished() {
-            if OnLoop::now() {
+            let (mailbox, filled) = (&self.canceller.mailbox, &self.slot.filled);
+            if OnLoop::now()
+                || mailbox.is_driven_here()
+                    && !filled.wait(HANDOVER_WAIT)
+                    && mailbox.is_driven_here()
+            {
                 return Err(Error::WouldDeadlock);
             }
             self.slot.filled.wait(Duration::MAX);
@@ -238,9 +210,8 @@ impl Call {
     }
 
     fn take_outcome(&self) -> Result<Payload, Error> {
-        lock(&self.slot.outcome)
-            .take()
-            .unwrap_or(Err(Error::Cancelled))
+        let payload = lock(&self.slot.outcome).take().ok_or(Error::Cancelled)??;
+        Ok(payload.lossy_strings(self.canceller.mailbox.lossy_strings))
     }
 }
 

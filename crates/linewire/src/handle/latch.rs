@@ -4,7 +4,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
-use crate::handler::shield;
+use crate::shield::shield;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Condvar, Mutex, lock, unpoisoned};
 
@@ -78,6 +78,16 @@ impl Latch {
         } else {
             waiting.callbacks.push(callback);
         }
+    }
+
+    /// Makes a latch that nobody else holds as good as new.
+    #[inline]
+    pub(crate) fn reset(&mut self) {
+        self.set = AtomicBool::new(false);
+        let waiting = unpoisoned(self.waiting.get_mut());
+        waiting.threads = false;
+        waiting.tasks.clear();
+        waiting.callbacks.clear();
     }
 
     /// Drops the callbacks of a latch that will never be set; they may own the latch.

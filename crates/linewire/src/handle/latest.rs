@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::responder::Deferred;
+use super::deferred::Deferred;
 
 /// The waiting notifications, in the order in which their keys first came.
 #[derive(Default)]

@@ -5,9 +5,12 @@
 //! between a reply, a cancellation and a timeout in one place.
 
 pub(crate) mod call;
+pub(crate) mod deferred;
+pub(crate) mod forward;
 pub(crate) mod latch;
 pub(crate) mod latest;
 pub(crate) mod mailbox;
+pub(crate) mod outgoing;
 pub(crate) mod peer;
 pub(crate) mod responder;
 
@@ -28,6 +31,7 @@ impl OnLoop {
         }
     }
 
+    #[inline]
     pub(crate) fn now() -> bool {
         ON_LOOP.with(Cell::get)
     }

@@ -2,17 +2,18 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::OnLoop;
-use super::mailbox::{Mail, Mailbox};
-use super::responder::Deferred;
-use crate::connection::output::{Output, to_bytes, with_buffer};
+use super::deferred::Deferred;
+use super::mailbox::{Mail, Mailbox, Need, Patience};
 use crate::decode::decode_owned;
+use crate::output::{Output, to_bytes};
 use crate::owned_id::with_number;
-use crate::{CallBuilder, Config, DecodeError, Dialect, EncodeError, Error, Raw};
+use crate::{CallBuilder, Config, Counters, DecodeError, Dialect, EncodeError, Error, Raw};
 
 /// Sends calls and notifications to the other end of a connection, from any thread.
 ///
@@ -23,14 +24,14 @@ use crate::{CallBuilder, Config, DecodeError, Dialect, EncodeError, Error, Raw};
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub(crate) mailbox: Arc<Mailbox>,
-    blocking: bool,
+    pub(super) patience: Patience,
 }
 
 impl Peer {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
             mailbox: Arc::new(Mailbox::new(config)),
-            blocking: true,
+            patience: Patience::Blocking,
         }
     }
 
@@ -46,14 +47,19 @@ impl Peer {
         Ok(self.request(method, params).send().wait()?.decode()?)
     }
 
-    /// Prepares a call that has options, is awaited, or ends in a callback. It never blocks.
+    /// Prepares a call that has options, is awaited, or ends in a callback.
     pub fn request(&self, method: &str, params: &(impl Serialize + ?Sized)) -> CallBuilder<'_> {
         let number = self.mailbox.next_call_number();
         let encoder = self.mailbox.encoder;
         let line = with_number(number, |id| {
             to_bytes(|out| encoder.request(out, id, method, params))
         });
-        CallBuilder::new(&self.mailbox, number, line.map_err(Error::from))
+        CallBuilder::new(
+            &self.mailbox,
+            number,
+            line.map_err(Error::from),
+            self.patience,
+        )
     }
 
     /// Prepares a call whose params `write` puts straight into the line: one JSON object or array
@@ -76,13 +82,19 @@ impl Peer {
             out.copy(b"}\n");
             Ok(())
         });
-        CallBuilder::new(&self.mailbox, number, line.map_err(Error::from)).without_token()
+        CallBuilder::new(
+            &self.mailbox,
+            number,
+            line.map_err(Error::from),
+            self.patience,
+        )
+        .without_token()
     }
 
     /// Sends a notification.
     ///
-    /// While the [output is full](Config::output_limit) this blocks, except on the thread of the
-    /// loop and on a [`nonblocking`](Self::nonblocking) handle.
+    /// While the [output is full](Config::output_limit) this blocks. In a handler or a callback it
+    /// returns at once, and the connection that is being served pauses until there is room.
     pub fn notify(&self, method: &str, params: &(impl Serialize + ?Sized)) -> Result<(), Error> {
         self.notify_about(None, method, params)
     }
@@ -93,18 +105,13 @@ impl Peer {
         method: &str,
         params: &(impl Serialize + ?Sized),
     ) -> Result<(), Error> {
-        let waited = self.wait_for_room(call);
+        let patience = self.wait_for_room(Need::Notification, call);
         if call.is_some_and(|call| call.has_ended()) {
             return Err(Error::Cancelled);
         }
-        let line = to_bytes(|out| self.mailbox.encoder.notification(out, method, params))?;
-        let mail = Mail::Notification {
-            line,
-            about: call.cloned(),
-        };
-        self.mailbox
-            .offer(mail, waited)
-            .map_err(|refused| refused.0)
+        let line = &mut Output::default();
+        self.mailbox.encoder.notification(line, method, params)?;
+        self.mailbox.offer_notification(line, call, patience)
     }
 
     /// Sends a notification of which only the newest value matters, such as a price.
@@ -131,10 +138,9 @@ impl Peer {
         if call.is_some_and(|call| call.has_ended()) {
             return Err(Error::Cancelled);
         }
-        with_buffer(|line| {
-            self.mailbox.encoder.notification(line, method, params)?;
-            self.mailbox.offer_latest(call, key, line.written_since(0))
-        })
+        let line = &mut Output::default();
+        self.mailbox.encoder.notification(line, method, params)?;
+        self.mailbox.offer_latest(call, key, line.written_since(0))
     }
 
     /// Decodes `raw` with this connection's [`lossy_strings`](Config::lossy_strings).
@@ -143,34 +149,57 @@ impl Peer {
         decode_owned(raw, self.mailbox.lossy_strings)
     }
 
-    pub(crate) fn wait_for_room(&self, call: Option<&Arc<Deferred>>) -> bool {
-        self.blocking && self.mailbox.wait_for_room(call.map(|call| &call.cancelled))
+    #[inline]
+    pub(super) fn wait_for_room(&self, need: Need, call: Option<&Arc<Deferred>>) -> Patience {
+        if self.patience == Patience::Blocking && self.mailbox.wait_for_room(need, call) {
+            Patience::Waited
+        } else {
+            self.patience
+        }
     }
 
-    /// A handle for async code, whose notifications never block. They fail with [`Error::Full`]
+    /// Blocks as sending a call with these timeouts would, and says whether there is room now. It
+    /// is for a caller that goes on to send under a lock, on a nonblocking handle.
+    #[doc(hidden)]
+    #[inline]
+    pub fn wait_until_calls_fit(
+        &self,
+        timeout: Option<Duration>,
+        max_timeout: Option<Duration>,
+    ) -> bool {
+        self.mailbox.wait_until_calls_fit(timeout, max_timeout)
+    }
+
+    /// The connection's counters, as of its latest turn.
+    pub fn counters(&self) -> Counters {
+        self.mailbox.counters.load()
+    }
+
+    /// A handle for async code and for broadcasts. Its calls and notifications never block a
+    /// thread or pause another connection. They fail with [`Error::Full`]
     /// at the [backlog limit](Config::backlog_limit), which awaiting
     /// [`writable`](Self::writable) first avoids.
     #[must_use]
     pub fn nonblocking(self) -> Self {
         Self {
-            blocking: false,
+            patience: Patience::Nonblocking,
             ..self
         }
     }
 
     /// Whether the output is below its [limit](Config::output_limit), or closed.
     pub fn is_writable(&self) -> bool {
-        self.mailbox.has_room_now()
+        !self.mailbox.is_full()
     }
 
     /// Waits until [`is_writable`](Self::is_writable).
     pub async fn writable(&self) {
-        poll_fn(|cx| self.mailbox.poll_room(cx)).await;
+        poll_fn(|cx| self.mailbox.poll_room(cx.waker())).await;
     }
 
     /// The connection's [`max_timeout`](Config::max_timeout).
     #[doc(hidden)]
-    pub fn max_timeout(&self) -> std::time::Duration {
+    pub fn max_timeout(&self) -> Duration {
         self.mailbox.max_timeout
     }
 

@@ -1,153 +1,149 @@
 //! A request that is answered later, from any thread.
 
 use std::future::poll_fn;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use bytes::Bytes;
 use linewire_core::{EncodeError, Encoder, ErrorId, Id, Kernel, Raw};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::latch::Latch;
-use super::mailbox::Mail;
-use crate::connection::batch::BatchKey;
-use crate::connection::output::{Output, to_bytes};
-use crate::decode::decode_owned;
-use crate::owned_id::OwnedId;
-use crate::sync::atomic::{AtomicBool, Ordering};
+use super::deferred::Deferred;
+use super::mailbox::{Need, Patience};
+use crate::output::Output;
 use crate::{DecodeError, Error, Payload, Peer, RpcError};
-
-/// What the connection and the handles share of one deferred request.
-#[derive(Debug)]
-pub(crate) struct Deferred {
-    pub(crate) id: OwnedId,
-    pub(crate) id_hash: u64,
-    /// Its place in the order of arrival.
-    pub(crate) serial: u64,
-    /// The bytes that it is counted as holding.
-    pub(crate) weight: usize,
-    pub(crate) batch: Option<BatchKey>,
-    pub(crate) cancelled: Latch,
-    /// Answered or cancelled: nothing more is sent for it. Only the connection sets it.
-    pub(crate) ended: AtomicBool,
-}
-
-impl Deferred {
-    pub(crate) fn has_ended(&self) -> bool {
-        self.ended.load(Ordering::Acquire)
-    }
-}
 
 /// Answers one [deferred](crate::Request::defer) request, from any thread or runtime.
 ///
-/// Dropping it unanswered sends -32603. Once the call is cancelled, nothing is sent.
+/// Dropping it unanswered sends -32603. Once the call is cancelled nothing is sent, unless the
+/// dialect [answers cancelled calls](crate::Dialect::answer_cancelled).
 #[derive(Debug)]
 pub struct Responder {
-    context: CallContext,
-    params: Option<Payload>,
-    reply: Option<Bytes>,
+    /// It is only taken when the responder ends.
+    context: Option<CallContext>,
+    /// Large params are here from the start. Others are in the record, and are copied on demand.
+    payload: OnceLock<Box<Payload>>,
 }
 
 impl Responder {
-    pub(crate) fn new(peer: Peer, call: Arc<Deferred>, params: Option<Payload>) -> Self {
+    #[inline]
+    pub(crate) fn new(peer: Peer, call: Arc<Deferred>, large_params: Option<Box<Payload>>) -> Self {
         Self {
-            context: CallContext { peer, call },
-            params,
-            reply: None,
+            context: Some(CallContext { peer, call }),
+            payload: large_params.map_or_else(OnceLock::new, OnceLock::from),
         }
     }
 
     /// The request's params, unless they were absent or `null`.
     pub fn params(&self) -> Option<&Payload> {
-        self.params.as_ref()
+        let (raw, lossy) = (
+            self.raw_params()?,
+            self.context().peer.mailbox.lossy_strings,
+        );
+        let copy = || Box::new(Payload::from(raw).lossy_strings(lossy));
+        Some(self.payload.get_or_init(copy))
     }
 
     /// Decodes the params; absent ones read as `null`.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
         let absent = Raw::new("null", Kernel::portable());
-        self.decode_part(self.params().map_or(absent, Payload::as_raw))
+        self.decode_part(self.raw_params().unwrap_or(absent))
     }
 
     /// Decodes one part of the params, found by [`Raw::get`], and leaves the rest unread.
     pub fn decode_part<T: DeserializeOwned>(&self, part: Raw<'_>) -> Result<T, DecodeError> {
-        decode_owned(part, self.context.peer.mailbox.lossy_strings)
+        self.context().peer.decode_owned(part)
     }
 
     /// The call's id, cancellation and notifications.
+    #[inline]
     pub fn context(&self) -> &CallContext {
-        &self.context
+        self.context.as_ref().expect("the responder has not ended")
     }
 
     /// For async code: neither this nor its context will block while the output is full. Await
     /// [`Peer::writable`] before sending, to keep the backpressure.
     #[must_use]
     pub fn nonblocking(mut self) -> Self {
-        self.context.peer = self.context.peer.clone().nonblocking();
+        if let Some(context) = &mut self.context {
+            context.peer.patience = Patience::Nonblocking;
+        }
         self
     }
 
     /// Answers with a result, or with -32603 if it cannot be encoded.
     ///
-    /// While the [output is full](crate::Config::output_limit) this blocks, except on the thread
-    /// of the loop and on a [`nonblocking`](Self::nonblocking) responder.
+    /// While the [output is full](crate::Config::output_limit) of replies this blocks, unless the
+    /// responder is [`nonblocking`](Self::nonblocking). In a handler or a callback it returns at
+    /// once, and the connection that is being served pauses until there is room.
     pub fn reply(self, result: &(impl Serialize + ?Sized)) {
-        self.answer(|encoder, out, id| encoder.result(out, id, result));
+        self.answer(|encoder, out, call| encoder.result(out, call.id(), result));
     }
 
     /// Answers with the result that `write` puts straight into the line. It must write one JSON
     /// value with no line break. If it fails, the answer is -32603.
     #[doc(hidden)]
     pub fn reply_with(self, write: impl FnOnce(&mut Output) -> Result<(), EncodeError>) {
-        self.answer(|_, out, id| out.result_line(id, write));
+        self.answer(|_, out, call| out.result_line(call.id_text(), write));
     }
 
     /// The request's params, byte for byte as they came, so that offsets into them still hold.
     #[doc(hidden)]
     #[inline]
     pub fn raw_params(&self) -> Option<Raw<'_>> {
-        self.params().map(Payload::as_raw)
+        let CallContext { peer, call } = self.context();
+        match call.params() {
+            "" => self.payload.get().map(|payload| payload.as_raw()),
+            text => Some(Raw::new(text, peer.mailbox.kernel)),
+        }
     }
 
     /// Answers with an error. It blocks as [`reply`](Self::reply) does.
     pub fn fail(self, error: impl Into<RpcError>) {
         let error = error.into();
-        self.answer(|encoder, out, id| encoder.error(out, ErrorId::Known(id), &error));
+        self.answer(|encoder, out, call| encoder.error(out, ErrorId::Known(call.id()), &error));
     }
 
     /// Ends the call with no reply, for a protocol in which something else has told the peer that
     /// none will come.
     pub fn abandon(mut self) {
-        self.reply = Some(Bytes::new());
+        self.end(Some(&mut Output::default()));
     }
 
-    /// Leaves the line for `drop` to post, so that a panic in `encode` still ends the call.
+    /// If `encode` panics, `drop` still ends the call.
+    #[inline]
     fn answer(
         mut self,
-        encode: impl FnOnce(Encoder, &mut Output, Id<'_>) -> Result<(), EncodeError>,
+        encode: impl FnOnce(Encoder, &mut Output, &Deferred) -> Result<(), EncodeError>,
     ) {
-        let CallContext { peer, call } = &self.context;
-        peer.wait_for_room(Some(call));
+        let CallContext { peer, call } = self.context();
+        peer.wait_for_room(Need::Reply, Some(call));
         if call.has_ended() {
             return;
         }
-        let (encoder, id) = (peer.mailbox.encoder, call.id.get());
-        let line = to_bytes(|out| encode(encoder, out, id)).or_else(|error| {
-            to_bytes(|out| encoder.error(out, ErrorId::Known(id), &RpcError::unencodable(error)))
+        let (encoder, line) = (peer.mailbox.encoder, &mut Output::default());
+        let encoded = encode(encoder, line, call).or_else(|error| {
+            let id = ErrorId::Known(call.id());
+            encoder.error(line, id, &RpcError::unencodable(error))
         });
-        self.reply = line.ok();
+        self.end(encoded.is_ok().then_some(line));
+    }
+
+    fn end(&mut self, line: Option<&mut Output>) {
+        // The connection may want the large line's buffer back as soon as it sees the reply.
+        self.payload.take();
+        if let Some(CallContext { peer, call }) = self.context.take() {
+            peer.mailbox.post_reply(line, call);
+        }
     }
 }
 
 impl Drop for Responder {
+    #[inline]
     fn drop(&mut self) {
-        // The connection may want the large line's buffer back as soon as it sees the reply.
-        self.params = None;
-        let CallContext { peer, call } = &self.context;
-        peer.mailbox.post(Mail::Reply {
-            line: self.reply.take(),
-            to: call.clone(),
-        });
+        if self.context.is_some() {
+            self.end(None);
+        }
     }
 }
 
@@ -163,7 +159,7 @@ pub struct CallContext {
 impl CallContext {
     /// The request's id.
     pub fn id(&self) -> Id<'_> {
-        self.call.id.get()
+        self.call.id()
     }
 
     /// The handle for messages that do not belong to this call.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use linewire::internal::rules::JUNK_LIMIT;
 use linewire::{Error, RpcError};
 
 use super::Setup;
@@ -80,7 +81,8 @@ pub(super) fn check(ledger: &Ledger, output: &[u8], setup: Setup, is_complete: b
         0
     };
     // A read that fails can cut off one more line.
-    let allowed = if is_complete {
+    let may_be_tired = junk + ledger.refused_lines.len() > JUNK_LIMIT as usize;
+    let allowed = if is_complete && !may_be_tired {
         junk..=junk
     } else {
         0..=junk + usize::from(setup.is_server)
@@ -106,13 +108,15 @@ pub(super) fn check(ledger: &Ledger, output: &[u8], setup: Setup, is_complete: b
         let was_given_up = matches!(outcome, Err(Error::Timeout | Error::Cancelled));
         let told_peer = tally.cancellations.contains(&call.number);
         assert!(
-            told_peer == was_given_up || !is_complete && was_given_up,
+            told_peer == (was_given_up && was_sent) || !is_complete && was_given_up,
             "{outcome:.40?}"
         );
         match outcome {
             Err(Error::Full) => assert!(!was_sent && setup.has_small_limits),
+            Err(Error::Cancelled) if setup.has_small_limits => {}
+            // With small limits, the response may have come while the call was still held back.
             Err(Error::Closed) => assert!(
-                !is_complete || !call.was_answered || !was_sent,
+                !is_complete || !call.was_answered || !was_sent || setup.has_small_limits,
                 "a reply was lost"
             ),
             _ => assert!(was_sent || !is_complete, "a call was lost"),

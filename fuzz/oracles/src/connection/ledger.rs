@@ -28,6 +28,7 @@ pub(super) struct Ledger {
     pub(super) calls: Vec<OwnCall>,
     /// The notifications sent about deferred calls.
     pub(super) notes: Vec<Note>,
+    pub(super) has_deferred: bool,
     pub(super) junk_lines: usize,
     /// Lines that a diagnostic said were refused for a limit.
     pub(super) refused_lines: BTreeSet<u64>,
@@ -84,9 +85,12 @@ pub(super) struct OwnCall {
 
 impl OwnCall {
     pub(super) fn is_overdue(&self, now: Duration) -> bool {
-        self.started.is_some_and(|started| {
-            now >= self.progressed.unwrap_or(started) + self.timeout || now >= started + MAX_TIMEOUT
-        })
+        let restarted = self.progressed.or(self.started);
+        restarted.is_some_and(|at| now >= at + self.timeout) || self.is_too_old(now)
+    }
+
+    pub(super) fn is_too_old(&self, now: Duration) -> bool {
+        self.started.is_some_and(|at| now >= at + MAX_TIMEOUT)
     }
 }
 
@@ -108,8 +112,11 @@ impl Ledger {
     pub(super) fn end_turn(&self, setup: Setup) {
         assert!(self.faults.is_empty(), "{:?}", self.faults);
         for call in self.calls.iter().filter(|call| call.outcome.is_none()) {
+            // A call's timeout does not run while it is held back, while reading is paused, or
+            // while a client owes its server an answer.
+            let may_be_excused = setup.has_small_limits || !setup.is_server && self.has_deferred;
             assert!(
-                !call.is_overdue(self.now),
+                !call.is_overdue(self.now) || may_be_excused && !call.is_too_old(self.now),
                 "call {} outlived its timeout",
                 call.number
             );

@@ -74,7 +74,7 @@ impl Ledger {
             Err(Error::BadReply(_)) => call.was_answered,
             Err(Error::Timeout) => call.is_overdue(self.now),
             Err(Error::Cancelled) => call.was_cancelled,
-            Err(Error::Full) => call.started.is_none(),
+            Err(Error::Full) => call.started.is_none() || call.is_too_old(self.now),
             Err(error) => matches!(error, Error::Closed),
         };
         let what = format!("a call ended with {outcome:.40?}");
@@ -178,6 +178,7 @@ impl Local {
 
     fn defer(&self, request: Request<'_>, tag: usize) {
         self.shared.lock().asked[tag].stage = Stage::Waiting;
+        self.shared.lock().has_deferred = true;
         let (shared, at_once) = (self.shared.clone(), request.method() == "at once");
         let witness = Arc::new(());
         let is_queued = Arc::downgrade(&witness);
@@ -247,7 +248,16 @@ impl Handler for Local {
         if let Problem::Overloaded | Problem::BatchTooLong(_) | Problem::LineTooLong(_) =
             diagnostic.problem()
         {
-            self.shared.lock().refused_lines.insert(diagnostic.line());
+            let mut ledger = self.shared.lock();
+            ledger.refused_lines.insert(diagnostic.line());
+            // A waiting member of a batch is refused, by id, if no reply would fit when it starts.
+            let mut waiting = ledger
+                .asked
+                .iter_mut()
+                .filter(|it| it.stage == Stage::Waiting);
+            if let Some(asked) = waiting.find(|it| it.id_json == diagnostic.excerpt()) {
+                asked.stage = Stage::Answered;
+            }
         }
     }
 

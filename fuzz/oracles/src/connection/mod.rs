@@ -12,6 +12,7 @@ mod remote;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::time::{Duration, Instant};
 
+use linewire::internal::rules::GRACE_PERIOD;
 use linewire::{Config, Connection};
 
 use self::ledger::Shared;
@@ -20,6 +21,7 @@ use self::remote::Remote;
 use crate::choices::Choices;
 
 const SIZES: [usize; 8] = [usize::MAX, usize::MAX, 1, 7, 40, 100, 1000, 20_000];
+const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 const MOST_STEPS: usize = 300;
 /// With small limits, each queue holds about this many bytes.
 const SMALL_QUEUE: usize = 1024;
@@ -74,6 +76,7 @@ impl World {
             .ring_size(4096)
             .line_limit(choices.pick(&[1 << 20, 200, 6000]))
             .batch_limit(3)
+            .stall_timeout(STALL_TIMEOUT)
             .running_limit(setup.running_limit);
         if setup.has_small_limits {
             config = config
@@ -185,10 +188,18 @@ impl World {
         }
         self.remote.hang_up(false);
         self.settle();
-        if leaves_calls && let Some(deadline) = self.connection.deadline() {
-            let latest = self.shared.lock().now + Duration::from_millis(1500);
-            assert!(deadline <= self.epoch + latest);
-            self.shared.lock().now = latest;
+        // A full queue takes the stall timeout to get past, and then the grace period begins.
+        let latest = self.shared.lock().now + STALL_TIMEOUT + GRACE_PERIOD;
+        while leaves_calls && let Some(deadline) = self.connection.deadline() {
+            let mut ledger = self.shared.lock();
+            let limit = if ledger.is_ending {
+                ledger.now + GRACE_PERIOD
+            } else {
+                latest
+            };
+            ledger.now = deadline - self.epoch;
+            assert!(ledger.now <= limit.min(latest), "it waits for too long");
+            drop(ledger);
             self.settle();
         }
         assert!(self.connection.is_closed(), "it outlived its input");
@@ -215,7 +226,7 @@ impl World {
         } = self;
         let freed = -allocation_counter::measure(|| drop(connection)).bytes_current;
         // The user's own calls and notifications are the user's to bound.
-        let lines = (3 + setup.running_limit) * remote.longest_line;
+        let lines = (4 + setup.running_limit) * remote.longest_line;
         let bound = 4 * (4 * SMALL_QUEUE + lines) + 1024 * local.sent;
         assert!(
             !setup.has_small_limits || freed <= bound as i64,

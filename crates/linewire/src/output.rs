@@ -1,17 +1,22 @@
 //! The queue of bytes that wait to be written.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Write};
 
 use bytes::{Buf, Bytes};
-use linewire_core::{EncodeError, Id, Sink};
+use linewire_core::{EncodeError, Sink};
 
 /// Pieces of this size are queued by reference; smaller ones are cheaper to copy.
-const LARGE: usize = 32 * 1024;
-/// The buffer keeps this much when it is trimmed.
+pub(crate) const LARGE: usize = 32 * 1024;
+/// An output that has been written in full keeps a buffer of up to this size.
+const IDLE: usize = 2 * 1024;
+/// Buffers of up to this size are reused by the thread. Larger ones stay until they are trimmed.
 const KEPT: usize = 256 * 1024;
+const MOST_SPARE_BUFFERS: usize = 4;
 const MOST_SLICES: usize = 16;
+
+thread_local!(static SPARE_BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
 
 /// One buffer that encoders write straight into, with large pieces spliced in by reference.
 #[derive(Debug, Default)]
@@ -87,16 +92,16 @@ impl Output {
         Ok(())
     }
 
-    /// Writes the reply to the request `id`, whose result `write` supplies.
+    /// Writes the reply to the request whose id has the text `id`, and whose result `write` supplies.
     #[inline]
     pub(crate) fn result_line(
         &mut self,
-        id: Id<'_>,
+        id: &str,
         write: impl FnOnce(&mut Self) -> Result<(), EncodeError>,
     ) -> Result<(), EncodeError> {
         self.whole_line(|out| {
             out.copy(br#"{"jsonrpc":"2.0","id":"#);
-            out.copy(id.text().as_bytes());
+            out.copy(id.as_bytes());
             out.copy(br#","result":"#);
             write(out)?;
             out.copy(b"}\n");
@@ -120,6 +125,9 @@ impl Output {
             return Err(io::ErrorKind::WriteZero.into());
         }
         self.consume(written);
+        if self.buffer.len() > IDLE && self.is_empty() {
+            self.give_back();
+        }
         Ok(written)
     }
 
@@ -179,7 +187,7 @@ impl Output {
     /// Takes the bytes of an output that has no splices and has not been written from.
     pub(crate) fn take_bytes(&mut self) -> Bytes {
         let end = std::mem::take(&mut self.end);
-        if end < LARGE {
+        if self.buffer.len() <= KEPT || end < LARGE {
             return Bytes::copy_from_slice(&self.buffer[..end]);
         }
         let mut buffer = std::mem::take(&mut self.buffer);
@@ -187,10 +195,38 @@ impl Output {
         buffer.into_boxed_slice().into()
     }
 
-    #[cold]
+    #[inline(never)]
     fn grow(&mut self, want: usize) {
-        let ahead = self.buffer.len().clamp(256, 64 * 1024);
-        self.buffer.resize(self.end + want + ahead, 0);
+        if self.buffer.is_empty()
+            && let Ok(Some(spare)) = SPARE_BUFFERS.try_with(|spare| spare.borrow_mut().pop())
+        {
+            self.buffer = spare;
+        }
+        if self.buffer.len() - self.end < want {
+            let ahead = self.buffer.len().clamp(256, 64 * 1024);
+            self.buffer.resize(self.end + want + ahead, 0);
+        }
+    }
+
+    /// Leaves the buffer to the thread's next output, so that an idle connection holds none.
+    #[inline]
+    fn give_back(&mut self) {
+        if (1..=KEPT).contains(&self.buffer.len()) {
+            let buffer = std::mem::take(&mut self.buffer);
+            let _ = SPARE_BUFFERS.try_with(|spare| {
+                let mut spare = spare.borrow_mut();
+                if spare.len() < MOST_SPARE_BUFFERS {
+                    spare.push(buffer);
+                }
+            });
+        }
+    }
+}
+
+impl Drop for Output {
+    #[inline]
+    fn drop(&mut self) {
+        self.give_back();
     }
 }
 
@@ -245,26 +281,12 @@ pub(crate) fn slice_within(line: Option<&Bytes>, part: &[u8]) -> Option<Bytes> {
     (inside && part.len() >= line.len() / 2).then(|| line.slice_ref(part))
 }
 
-/// Lends out an empty output, whose buffer each thread reuses.
-pub(crate) fn with_buffer<T>(user: impl FnOnce(&mut Output) -> T) -> T {
-    thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
-    let buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
-    let mut output = Output {
-        buffer,
-        ..Output::default()
-    };
-    let outcome = user(&mut output);
-    if output.buffer.len() <= KEPT {
-        let _ = BUFFER.try_with(|kept| kept.set(output.buffer));
-    }
-    outcome
-}
-
 /// Encodes into bytes of their own.
 pub(crate) fn to_bytes(
     encode: impl FnOnce(&mut Output) -> Result<(), EncodeError>,
 ) -> Result<Bytes, EncodeError> {
-    with_buffer(|output| encode(output).map(|()| output.take_bytes()))
+    let mut output = Output::default();
+    encode(&mut output).map(|()| output.take_bytes())
 }
 
 #[cfg(test)]

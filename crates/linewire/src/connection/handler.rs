@@ -1,12 +1,12 @@
 //! What the user of a connection implements.
 
 use std::io;
-use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use crate::{Diagnostic, Exit, Notification, Peer, Request, RpcError};
 
-/// Receives what a connection's peer sends, in wire order.
+/// Receives what a connection's peer sends, in wire order. Only while requests have to wait do
+/// cancellations, progress and replies go ahead of them.
 ///
 /// Its methods run on the thread of the loop and must not block: slow work belongs behind
 /// [`Request::defer`]. A panic in one costs only the message in hand.
@@ -101,21 +101,4 @@ pub enum Event<'a> {
         /// The failure that closed the connection. A peer that goes away is none.
         error: Option<&'a io::Error>,
     },
-}
-
-/// Runs users' code, and says whether it returned without a panic.
-#[inline]
-pub fn shield(code: impl FnOnce()) -> bool {
-    panic::catch_unwind(AssertUnwindSafe(code))
-        .map_err(drop_payload)
-        .is_ok()
-}
-
-/// A panic's payload is users' code too, and may panic when it is dropped. The payload of that
-/// second panic is leaked, since it could do the same.
-#[cold]
-fn drop_payload(payload: Box<dyn std::any::Any + Send>) {
-    if let Err(second) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
-        std::mem::forget(second);
-    }
 }

@@ -254,6 +254,14 @@ impl<'a> Exchange<'a> {
         while let Some(hook) = self.hooks.pop() {
             hook(&mut reply);
         }
+        // A result that middleware has made itself lacks the members that the revision adds.
+        if let Ok(result) = &reply
+            && self.revision.is_modern()
+            && !matches!(result.as_raw().get("resultType"), Ok(Some(_)))
+        {
+            let sent = self.send_object(result);
+            return sent.unwrap_or_else(|failure| self.fail(failure));
+        }
         match (self.way.take(), reply) {
             (Some(Way::Now(request)), Ok(result)) => request.reply(&result),
             (Some(Way::Now(request)), Err(error)) => request.fail(error),

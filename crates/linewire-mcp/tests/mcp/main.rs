@@ -2,6 +2,9 @@
 
 mod allocation;
 mod client;
+// An emulated target has no compiler to run.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod compiler_errors;
 mod examples;
 mod fixture;
 mod official;
@@ -19,8 +22,3 @@ use std::time::Duration;
 
 /// How long a test waits for something that is bound to happen.
 const PATIENCE: Duration = Duration::from_secs(60);
-
-fn skip(what: &str) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "skipped: {what}");
-}

@@ -17,13 +17,13 @@ use crate::{PATIENCE, fixture, raw, spec};
 struct Examples(Vec<Value>);
 
 impl Examples {
-    fn load() -> Option<Self> {
-        let text = spec::read("mcp-2026-07-28.examples.jsonl")?;
-        Some(Self(
+    fn load() -> Self {
+        let text = spec::read("mcp-2026-07-28.examples.jsonl");
+        Self(
             text.lines()
                 .map(|line| serde_json::from_str(line).unwrap())
                 .collect(),
-        ))
+        )
     }
 
     fn of(&self, kind: &str) -> Vec<Value> {
@@ -57,10 +57,9 @@ impl Examples {
 }
 
 #[test]
-fn types_keep_every_member() {
-    let Some(examples) = Examples::load() else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn types_keep_every_member_of_the_shared_examples() {
+    let examples = Examples::load();
     examples.round_trip::<Tool>("Tool");
     examples.round_trip::<Resource>("Resource");
     examples.round_trip::<Content>(
@@ -70,10 +69,9 @@ fn types_keep_every_member() {
 }
 
 #[test]
-fn the_server_serves_the_requests() {
-    let Some(examples) = Examples::load() else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn the_server_serves_the_shared_requests() {
+    let examples = Examples::load();
     let server = fixture::server();
     let mut client = raw::connect(&server);
     let mut requests = Vec::new();
@@ -129,26 +127,36 @@ fn the_server_serves_the_requests() {
         examples.of("SubscriptionsAcknowledgedNotification")[0]
     );
     client.end_input();
-    assert_eq!(
-        client.receive(),
-        examples.of("SubscriptionsListenResultResponse")[0]
-    );
+    let mut ended = client.receive();
+    let meta = ended["result"]["_meta"].as_object_mut().unwrap();
+    meta.remove("io.modelcontextprotocol/serverInfo").unwrap();
+    assert_eq!(ended, examples.of("SubscriptionsListenResultResponse")[0]);
 }
 
 #[test]
-fn the_server_reads_answers_capabilities_and_cancellations() {
-    let Some(examples) = Examples::load() else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn the_server_reads_the_shared_answers_capabilities_and_cancellations() {
+    let examples = Examples::load();
     let server = fixture::server().tool(Tool::new("show", ""), |(), cx| {
-        json!([cx.input("github_login"), cx.client_capabilities()]).to_string()
+        let Some(answer) = cx.input("github_login") else {
+            let form =
+                json!({"message": "Who?", "requestedSchema": {"type": "object", "properties": {}}});
+            return Err(InputRequired::new().with_request(
+                "github_login",
+                "elicitation/create",
+                form,
+            ));
+        };
+        Ok(json!([answer, cx.client_capabilities()]).to_string())
     });
+    let mut asking = raw::open_with(&server, raw::MODERN, json!({"elicitation": {}}));
+    let state = asking.call("tools/call", json!({"name": "show"}))["result"]["requestState"].take();
     let responses = examples.of("InputResponses").remove(0);
     for capabilities in examples.of("ClientCapabilities") {
         let mut client = raw::open_with(&server, Revision::V2026_07_28, capabilities.clone());
         let reply = client.call(
             "tools/call",
-            json!({"name": "show", "inputResponses": responses}),
+            json!({"name": "show", "inputResponses": responses, "requestState": state}),
         );
         assert_eq!(
             reply["result"]["content"][0]["text"],
@@ -175,10 +183,9 @@ fn answering(result: &Value) -> linewire_mcp::Client {
 }
 
 #[test]
-fn the_client_reads_the_results() {
-    let Some(examples) = Examples::load() else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn the_client_reads_the_shared_results() {
+    let examples = Examples::load();
     for result in examples.results("DiscoverResult") {
         let reply = result.clone();
         let client = scripted(move |request: Request<'_>| request.reply(&reply)).unwrap();
@@ -223,10 +230,9 @@ fn the_client_reads_the_results() {
 }
 
 #[test]
-fn the_client_reads_the_lists() {
-    let Some(examples) = Examples::load() else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn the_client_reads_the_shared_lists() {
+    let examples = Examples::load();
     for (kind, key) in [
         ("Tools", "tools"),
         ("Resources", "resources"),
@@ -254,10 +260,9 @@ fn the_client_reads_the_lists() {
 }
 
 #[test]
-fn the_client_reads_the_errors() {
-    let Some(examples) = Examples::load() else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn the_client_reads_the_shared_errors() {
+    let examples = Examples::load();
     let kinds = "InvalidParams Internal MethodNotFound Parse HeaderMismatch MissingRequiredClientCapability UnsupportedProtocolVersion";
     for example in kinds
         .split(' ')
@@ -280,10 +285,9 @@ fn the_client_reads_the_errors() {
 }
 
 #[test]
-fn the_client_reads_the_notifications() {
-    let Some(examples) = Examples::load() else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn the_client_reads_the_shared_notifications() {
+    let examples = Examples::load();
     let kinds = "SubscriptionsAcknowledged ToolListChanged ResourceListChanged PromptListChanged ResourceUpdated";
     let stream = Vec::from_iter(
         kinds

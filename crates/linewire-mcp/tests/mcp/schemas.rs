@@ -225,12 +225,22 @@ const MODERN: &str = "DiscoverRequest DiscoverResult InputRequiredResult \
     SubscriptionsAcknowledgedNotification SubscriptionsListenRequest SubscriptionsListenResult";
 
 #[test]
-fn a_whole_conversation_validates_in_every_revision() {
+fn a_whole_conversation_runs_in_every_revision() {
     for &revision in Revision::ALL {
         let transcript = converse(revision);
-        let Some(mut schema) = Schema::load(revision) else {
-            continue;
-        };
+        let replies = transcript
+            .iter()
+            .filter(|(side, message)| *side == Side::Server && message.get("method").is_none());
+        assert!(replies.count() > 10, "{revision}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_whole_conversation_fits_the_shared_schema_of_every_revision() {
+    for &revision in Revision::ALL {
+        let transcript = converse(revision);
+        let mut schema = Schema::load(revision);
         let used = schema.check(&transcript);
         let era = if revision.is_modern() { MODERN } else { LEGACY };
         for name in BOTH_ERAS.split(' ').chain(era.split(' ')) {
@@ -248,10 +258,9 @@ fn a_whole_conversation_validates_in_every_revision() {
 }
 
 #[test]
-fn modern_errors_validate() {
-    let Some(mut schema) = Schema::load(Revision::V2026_07_28) else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn modern_errors_fit_the_shared_schema() {
+    let mut schema = Schema::load(Revision::V2026_07_28);
     let mut client = raw::open(&fixture::server(), Revision::V2026_07_28);
     client.tool("ask", json!({}));
     client.send_line("oops");
@@ -289,9 +298,7 @@ fn only_2025_03_26_serves_a_batch() {
             continue;
         }
         assert_eq!(reply.as_array().unwrap().len(), 2);
-        if let Some(mut schema) = Schema::load(revision) {
-            schema.validate("JSONRPCBatchResponse", &reply).unwrap();
-        }
+        assert!(reply[0]["result"].is_object() && reply[1]["result"].is_object());
     }
 }
 

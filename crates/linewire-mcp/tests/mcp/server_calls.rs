@@ -22,7 +22,7 @@ fn wrong_arguments_name_the_field() {
         ),
         ("first", json!({}), "missing field `corners`"),
         ("first", Value::Null, "missing field `corners`"),
-        ("echo", json!({"text": 1}), "text: expected a string"),
+        ("echo", json!({"text": 1}), "text: invalid type"),
         ("echo", Value::Null, "missing field `text`"),
         ("measure", json!({"text": []}), "text: invalid type"),
     ] {

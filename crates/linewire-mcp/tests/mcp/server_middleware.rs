@@ -80,11 +80,9 @@ fn middleware_sees_and_changes_every_reply_from_the_inside_out() {
         .middleware(marking("inner "));
     let mut client = raw::open(&server, MODERN);
     for (method, params) in one_request_of_each_kind() {
-        assert_eq!(
-            client.call(method, params)["result"],
-            json!({"marks": "inner outer"}),
-            "{method}"
-        );
+        let result = &client.call(method, params)["result"];
+        assert_eq!(result["marks"], "inner outer", "{method}");
+        assert_eq!(result["resultType"] == "complete", method != "initialize");
     }
 }
 

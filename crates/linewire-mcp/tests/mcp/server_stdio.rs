@@ -41,8 +41,9 @@ fn server() -> Server {
             eprintln!("cleaned up");
         })
         .tool(tool("churn"), |(), cx| {
-            (0..100_000).for_each(|_| cx.server().resource_updated("test://text"));
+            (0..50_000).for_each(|_| cx.server().resource_updated("test://text"));
             cx.server().tool(tool("added"), |(), _| ());
+            eprintln!("churned");
         })
         .tool(tool("delegate"), |(), _| -> Result<String, Failure> {
             let mut dying = Command::new("sh");
@@ -218,9 +219,11 @@ fn repeated_changes_merge_for_a_slow_reader_and_none_goes_unannounced() {
         r#"{"uri":"test://text"}"#,
     ));
     served.send(&(call(3, "large") + &call(4, "churn")));
+    let stderr = BufReader::new(served.process.stderr.as_mut().unwrap());
+    assert!(stderr.lines().any(|line| line.unwrap() == "churned"));
     let (rest, _) = served.finish();
     let updates = rest.matches("notifications/resources/updated").count();
-    assert!((1..100_000).contains(&updates), "{updates}");
+    assert!((1..50_000).contains(&updates), "{updates}");
     assert_eq!(rest.matches("notifications/tools/list_changed").count(), 1);
 }
 

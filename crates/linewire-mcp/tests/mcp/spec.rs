@@ -6,15 +6,11 @@ use std::path::Path;
 use linewire_mcp::Revision;
 use serde_json::Value;
 
-pub fn read(name: &str) -> Option<String> {
+pub fn read(name: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../../../shared/spec")
         .join(name);
-    let text = std::fs::read_to_string(path).ok();
-    if text.is_none() {
-        crate::skip(&format!("checks against ../shared/spec/{name}"));
-    }
-    text
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,9 +30,9 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub fn load(revision: Revision) -> Option<Self> {
+    pub fn load(revision: Revision) -> Self {
         let schema: Value =
-            serde_json::from_str(&read(&format!("mcp-{revision}.schema.json"))?).unwrap();
+            serde_json::from_str(&read(&format!("mcp-{revision}.schema.json"))).unwrap();
         let section = if schema.get("$defs").is_some() {
             "$defs"
         } else {
@@ -61,14 +57,14 @@ impl Schema {
             func: |_| Ok(()),
         });
         compiler.add_resource("urn:mcp:schema", schema).unwrap();
-        Some(Self {
+        Self {
             revision,
             compiler,
             compiled: boon::Schemas::new(),
             section,
             by_method,
             names,
-        })
+        }
     }
 
     pub fn validate(&mut self, name: &str, value: &Value) -> Result<(), String> {

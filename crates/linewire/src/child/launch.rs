@@ -13,7 +13,7 @@ use super::status::Status;
 use super::supervisor::{RawSupervisor, Supervisor};
 use crate::event_loop::driver::Driver;
 use crate::sync::unpoisoned;
-use crate::{Config, Connection, EventLoop, Handler, LoopThread, Wire};
+use crate::{Config, Connection, EventLoop, Handler, LoopHandle, LoopThread, Wire};
 
 /// The recipe for starting a server, and for stopping it. It can be used many times.
 ///
@@ -154,6 +154,13 @@ fn shared_thread() -> io::Result<Arc<LoopThread>> {
 impl<'h> EventLoop<'h> {
     /// Starts a server, and adds its connection. Its calls move only while the loop runs.
     pub fn launch(&mut self, launch: &Launch, handler: impl Handler + 'h) -> io::Result<Child> {
+        self.handle().launch(launch, handler)
+    }
+}
+
+impl<'h> LoopHandle<'h> {
+    /// Starts a server, and adds its connection. The loop waits while the process is created.
+    pub fn launch(&self, launch: &Launch, handler: impl Handler + 'h) -> io::Result<Child> {
         let (child, supervisor) = launch.supervise(handler)?;
         self.insert(Box::new(supervisor));
         Ok(child)

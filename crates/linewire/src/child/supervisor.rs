@@ -8,7 +8,8 @@ use super::run::{READ_AFTER_EXIT, Run};
 use super::starter::{Started, Starter};
 use super::status::{Status, StatusGuard};
 use crate::event_loop::driver::Driver;
-use crate::event_loop::poller::{Channel, Next, Task, Watcher};
+use crate::event_loop::poller::{Channel, Watcher};
+use crate::event_loop::task::{Next, Task};
 use crate::{Exit, Handler, LoopThread};
 
 /// What the connection is waiting for.
@@ -217,6 +218,10 @@ impl<H: Handler> Task for Supervisor<H> {
         let run = self.run.as_ref().and_then(|run| run.deadline(now));
         let deadlines = [run, phase_end, self.driver.deadline()];
         Next::Wait(deadlines.into_iter().flatten().min())
+    }
+
+    fn close(&mut self) {
+        self.driver.close();
     }
 }
 

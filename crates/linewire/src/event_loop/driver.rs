@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use super::poller::{Channel, Next, Task, Watcher};
+use super::poller::{Channel, Watcher};
+use super::task::{Next, Task};
 use super::width::{Direction, WidthPolicy};
 use crate::{Connection, Handler, Wire, WireReader, WireWriter};
 
@@ -206,7 +207,7 @@ impl<H: Handler> Driver<H> {
             return;
         };
         if wire.last_bytes == Some(0) {
-            return self.connection.end_input();
+            return drop(self.connection.read_from(&mut io::empty()));
         }
         match (self.connection.read_from(reader), &mut wire.last_bytes) {
             (Ok(count), Some(left)) => *left = left.saturating_sub(count),
@@ -222,7 +223,7 @@ impl<H: Handler> Driver<H> {
                 wire.count(Direction::In, count);
             }
             (Err(error), _) if error.kind() != io::ErrorKind::WouldBlock => {}
-            (Err(_), Some(_)) => self.connection.end_input(),
+            (Err(_), Some(_)) => drop(self.connection.read_from(&mut io::empty())),
             (Err(_), None) => wire.readable = false,
         }
     }
@@ -286,5 +287,9 @@ impl<H: Handler> Task for Driver<H> {
         } else {
             Next::Wait(self.deadline())
         }
+    }
+
+    fn close(&mut self) {
+        self.connection.peer().close();
     }
 }

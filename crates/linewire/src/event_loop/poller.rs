@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use mio::{Events, Poll, Registry, Token};
 
+#[cfg(target_os = "linux")]
+use super::alarm::Alarm;
 use super::wakeups::{LOOP, Wakeups};
 use crate::sys::end::End;
 
@@ -14,22 +16,18 @@ const EVENTS_A_TURN: usize = 256;
 /// macOS refuses a timeout of more than `i32::MAX` seconds. A wait that ends early is repeated.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// Something that a loop drives, such as a connection on its wire or a supervised process.
-pub(crate) trait Task {
-    /// Records that a channel may be ready.
-    fn notice(&mut self, channel: Channel, hung_up: bool);
-
-    /// Works for one bounded turn.
-    fn drive(&mut self, watcher: &Watcher<'_>) -> Next;
+/// How long a wait may sleep. The shorter of two is the lesser.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Sleep {
+    No,
+    Until(Instant),
+    Forever,
 }
 
-/// What a task needs after its turn.
-pub(crate) enum Next {
-    /// There is more to do, after the others have had their turn.
-    Again,
-    /// Nothing moves before something is noticed, or this time has come.
-    Wait(Option<Instant>),
-    Done(Option<io::Error>),
+impl From<Option<Instant>> for Sleep {
+    fn from(deadline: Option<Instant>) -> Self {
+        deadline.map_or(Self::Forever, Self::Until)
+    }
 }
 
 /// The things that one task can wait for.
@@ -40,21 +38,25 @@ pub(crate) enum Channel {
     Stderr,
     Exit,
     Handle,
+    Signal,
 }
 
-const CHANNELS: [Channel; 5] = [
+const CHANNELS: [Channel; 6] = [
     Channel::Input,
     Channel::Output,
     Channel::Stderr,
     Channel::Exit,
     Channel::Handle,
+    Channel::Signal,
 ];
 
 pub(super) struct Poller {
-    poll: Poll,
+    pub(super) poll: Poll,
     events: Events,
     pub(super) wakeups: Arc<Wakeups>,
     woken: Vec<Token>,
+    #[cfg(target_os = "linux")]
+    alarm: Option<Alarm>,
 }
 
 impl Poller {
@@ -65,7 +67,31 @@ impl Poller {
             poll,
             events: Events::with_capacity(EVENTS_A_TURN),
             woken: Vec::new(),
+            #[cfg(target_os = "linux")]
+            alarm: None,
         })
+    }
+
+    /// Makes waits end closer to their deadlines than a millisecond, if a descriptor can be had
+    /// for that. kqueue needs none.
+    pub(super) fn use_precise_timeouts(&mut self) {
+        #[cfg(target_os = "linux")]
+        if self.alarm.is_none() {
+            self.alarm = Alarm::new(self.poll.registry()).ok();
+        }
+    }
+
+    fn timeout_for(&mut self, deadline: Instant) -> Option<Duration> {
+        let now = Instant::now();
+        let timeout = deadline.saturating_duration_since(now).min(LONGEST_WAIT);
+        #[cfg(target_os = "linux")]
+        if let Some(alarm) = &mut self.alarm
+            && !timeout.is_zero()
+            && alarm.set(now, timeout).is_ok()
+        {
+            return None;
+        }
+        Some(timeout)
     }
 
     /// The access of the task that has this key.
@@ -77,17 +103,17 @@ impl Poller {
         }
     }
 
-    /// Waits for at most `timeout`. For each thing that has become ready, `notice` gets the
-    /// task's key, the channel, and whether its far side has closed.
+    /// Waits until something is ready, or `sleep` is over. For each thing that has become ready,
+    /// `notice` gets the task's key, the channel, and whether its far side has closed.
     pub(super) fn wait(
         &mut self,
-        timeout: Option<Duration>,
+        sleep: Sleep,
         mut notice: impl FnMut(usize, Channel, bool),
     ) -> io::Result<()> {
-        let timeout = if timeout == Some(Duration::ZERO) || !self.wakeups.prepare_to_sleep() {
-            Some(Duration::ZERO)
-        } else {
-            timeout.map(|timeout| timeout.min(LONGEST_WAIT))
+        let timeout = match sleep {
+            Sleep::Until(deadline) if self.wakeups.prepare_to_sleep() => self.timeout_for(deadline),
+            Sleep::Forever if self.wakeups.prepare_to_sleep() => None,
+            _ => Some(Duration::ZERO),
         };
         match self.poll.poll(&mut self.events, timeout) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
@@ -183,4 +209,12 @@ impl Watcher<'_> {
         #[cfg(not(unix))]
         let _ = end;
     }
+}
+
+#[cfg(all(test, not(linewire_loom)))]
+#[test]
+fn no_wait_is_longer_than_macos_accepts() {
+    let deadline = Instant::now() + Duration::from_secs(u32::MAX.into());
+    let timeout = Poller::new().unwrap().timeout_for(deadline).unwrap();
+    assert!((1..i32::MAX as u64).contains(&timeout.as_secs()));
 }

@@ -1,11 +1,13 @@
 //! The loop of a server whose one connection is its stdin and stdout.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{fmt, io};
 
 use super::driver::Driver;
-use super::poller::{Poller, Task};
+use super::poller::{Channel, Poller, Sleep};
+use super::task::Task;
 use crate::handle::OnLoop;
+use crate::sys::EndSignal;
 use crate::{Config, Connection, Handler, Wire};
 
 /// After this many steps that all had work, the loop polls once without sleeping. Otherwise a
@@ -14,6 +16,9 @@ const STEPS_BETWEEN_POLLS: u32 = 16;
 
 /// Serves one JSON-RPC connection on stdin and stdout, with the default [`Config`], until the
 /// client closes it. It calls [`claim_stdio`](crate::claim_stdio) if the program has not.
+///
+/// SIGTERM ends it as the end of the input does, unless the program handles or ignores that signal
+/// itself. Another SIGTERM, a second or more later, kills the process as usual.
 ///
 /// See the [crate's front page](crate) for an example.
 pub fn serve_stdio(handler: impl Handler) -> io::Result<()> {
@@ -40,15 +45,21 @@ pub fn serve_stdio_with(config: Config, handler: impl Handler) -> io::Result<()>
 pub struct StdioLoop<H> {
     poller: Poller,
     driver: Driver<H>,
+    sigterm: Option<EndSignal>,
     steps_since_poll: u32,
     has_ended: bool,
 }
 
 impl<H: Handler> StdioLoop<H> {
-    /// Takes stdin and stdout, as [`Wire::stdio`] does.
+    /// Takes stdin and stdout, as [`Wire::stdio`] does, and catches SIGTERM.
     pub fn new(mut config: Config, handler: H) -> io::Result<Self> {
         config.release_memory.get_or_insert(true);
-        Self::over(Wire::stdio()?, config, handler)
+        let mut stdio = Self::over(Wire::stdio()?, config, handler)?;
+        stdio.sigterm = EndSignal::catch(false)?;
+        if let Some(sigterm) = &mut stdio.sigterm {
+            stdio.poller.watcher(0).watch(sigterm, Channel::Signal)?;
+        }
+        Ok(stdio)
     }
 
     /// The same loop on another wire.
@@ -60,6 +71,7 @@ impl<H: Handler> StdioLoop<H> {
         Ok(Self {
             poller,
             driver,
+            sigterm: None,
             steps_since_poll: 0,
             has_ended: false,
         })
@@ -101,7 +113,7 @@ impl<H: Handler> StdioLoop<H> {
         if !driver.connection.is_closed() {
             return Ok(true);
         }
-        self.has_ended = true;
+        (self.has_ended, self.sigterm) = (true, None);
         driver.detach(watcher);
         crate::log::flush();
         driver.connection.take_error().map_or(Ok(false), Err)
@@ -116,13 +128,14 @@ impl<H: Handler> StdioLoop<H> {
         }
         self.steps_since_poll = 0;
         let deadline = self.driver.deadline();
-        let timeout = if has_work || !may_wait {
-            Some(Duration::ZERO)
+        let sleep = if has_work || !may_wait {
+            Sleep::No
         } else {
-            deadline.map(|at| at.saturating_duration_since(Instant::now()))
+            deadline.into()
         };
-        self.poller.wait(timeout, |_, channel, hung_up| {
-            self.driver.notice(channel, hung_up);
+        self.poller.wait(sleep, |_, channel, hung_up| match channel {
+            Channel::Signal => self.driver.close(),
+            _ => self.driver.notice(channel, hung_up),
         })?;
         Ok(deadline.is_some_and(|at| at <= Instant::now()))
     }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 use std::{fmt, io, thread};
 
-use super::EventLoop;
 use super::driver::Driver;
-use super::poller::{Poller, Task};
+use super::poller::{Poller, Sleep};
+use super::scheduler::EventLoop;
+use super::task::Task;
 use super::wakeups::{LOOP, Wakeups};
 use crate::handle::OnLoop;
 use crate::{Connection, Handler, Peer, Wire};
@@ -88,9 +89,9 @@ fn run(mut event_loop: EventLoop<'static>, added: &Receiver<SendTask>) {
     loop {
         match added.try_recv() {
             Ok(task) => event_loop.insert(task),
-            Err(TryRecvError::Disconnected) if event_loop.is_empty() => return,
+            Err(TryRecvError::Disconnected) if !event_loop.is_alive() => return,
             Err(_) => {
-                if let Err(error) = event_loop.turn() {
+                if let Err(error) = event_loop.sleep_and_drive(Sleep::Forever) {
                     return crate::log::write(&format_args!("the event loop failed: {error}"));
                 }
             }

@@ -6,39 +6,42 @@ use std::task::{Wake, Waker};
 
 use mio::{Registry, Token};
 
+use crate::sync::atomic::{AtomicU8, Ordering::AcqRel, Ordering::Acquire};
 use crate::sync::{Mutex, lock};
 
 /// The token of a wake-up that concerns the loop itself, and none of its tasks.
 pub(super) const LOOP: Token = Token(usize::MAX);
 
-/// Collects wake-ups from any thread, and makes a system call only if the loop is asleep.
-pub(super) struct Wakeups {
-    state: Mutex<State>,
-    waker: mio::Waker,
-}
+const AWAKE: u8 = 0;
+const ASLEEP: u8 = 1;
+/// A wake-up has been sent since the loop last took them.
+const PENDING: u8 = 2;
 
-#[derive(Default)]
-struct State {
-    tokens: Vec<Token>,
-    asleep: bool,
+/// Collects wake-ups from any thread, and makes a system call only if the loop is asleep. The loop
+/// takes the lock only when there is one.
+pub(super) struct Wakeups {
+    state: AtomicU8,
+    tokens: Mutex<Vec<Token>>,
+    waker: mio::Waker,
 }
 
 impl Wakeups {
     pub(super) fn new(registry: &Registry) -> io::Result<Self> {
         Ok(Self {
-            state: Mutex::default(),
+            state: AtomicU8::new(AWAKE),
+            tokens: Mutex::default(),
             waker: mio::Waker::new(registry, LOOP)?,
         })
     }
 
     pub(super) fn send(&self, token: Token) {
-        let mut state = lock(&self.state);
+        let mut tokens = lock(&self.tokens);
         // A loop that is busy elsewhere needs to hear of one token only once.
-        if state.tokens.last() != Some(&token) {
-            state.tokens.push(token);
+        if tokens.last() != Some(&token) {
+            tokens.push(token);
         }
-        if std::mem::take(&mut state.asleep) {
-            drop(state);
+        drop(tokens);
+        if self.state.swap(PENDING, AcqRel) == ASLEEP {
             // It fails only for a descriptor that is not open, and we own this one.
             let _ = self.waker.wake();
         }
@@ -46,16 +49,14 @@ impl Wakeups {
 
     /// Says whether the loop may sleep, which it may unless a wake-up is waiting.
     pub(super) fn prepare_to_sleep(&self) -> bool {
-        let mut state = lock(&self.state);
-        state.asleep = state.tokens.is_empty();
-        state.asleep
+        self.state.compare_exchange(AWAKE, ASLEEP, AcqRel, Acquire) != Err(PENDING)
     }
 
     /// Swaps the waiting wake-ups with the empty `tokens`.
     pub(super) fn take(&self, tokens: &mut Vec<Token>) {
-        let mut state = lock(&self.state);
-        state.asleep = false;
-        std::mem::swap(&mut state.tokens, tokens);
+        if self.state.swap(AWAKE, AcqRel) == PENDING {
+            std::mem::swap(&mut *lock(&self.tokens), tokens);
+        }
     }
 
     pub(super) fn waker(self: &Arc<Self>, token: Token) -> Waker {

@@ -30,6 +30,9 @@ pub(crate) trait End: Send {
     /// Asks the OS to let a pipe hold this many bytes.
     fn widen(&mut self, _bytes: usize) {}
 
+    /// Asks the OS to hold about this many unread bytes at most, and never to widen the pipe.
+    fn limit_buffer(&mut self, _bytes: usize) {}
+
     /// Undoes `widen`. It gives `false` while the pipe holds too much for that.
     fn restore_width(&mut self) -> bool {
         true

@@ -7,6 +7,7 @@
 //! - `write_stderr`: a blocking write that takes none of the standard library's locks.
 //! - `stderr_room`: how many bytes stderr is expected to take without blocking.
 //! - `release_free_memory`: hands the allocator's free pages back to the OS.
+//! - `EndSignal`: SIGTERM and Ctrl-C, as something that a loop can wait for.
 //! - `Program`: a command that can be started many times.
 //! - `ProcessTree`: a launched process and its descendants, with `id`, `exit_signal`, `try_wait`,
 //!   `terminate`, `kill` and `is_gone`.

@@ -52,6 +52,17 @@ impl Wire {
         })
     }
 
+    /// Asks the OS to hold no more than about `bytes` of output that the peer has not read.
+    ///
+    /// A pipe usually holds 64 KiB and a socket more, and a slow reader has to get through all of
+    /// that before it sees a fresh message. The price is less throughput. It has an effect on
+    /// sockets, and on Linux also on pipes, whose smallest size is one page.
+    #[must_use]
+    pub fn limit_output_buffer(mut self, bytes: usize) -> Self {
+        self.writer.0.limit_buffer(bytes);
+        self
+    }
+
     /// Gives the two directions, for a loop of your own.
     pub fn split(self) -> (WireReader, WireWriter) {
         (self.reader, self.writer)

@@ -8,10 +8,11 @@ use std::thread;
 use std::time::Duration;
 
 use linewire::{Diagnostic, Error, Handler, Launch, LoopThread, Request, Restart};
+use linewire_tests::{PATIENCE, wait_until};
 use serde_json::{Value, json};
 
 use crate::fixture;
-use crate::support::{DEADLINE, Quiet, Scratch, close, eventually, patient};
+use crate::support::{Quiet, Scratch, close, patient};
 
 const SHORT: Duration = Duration::from_millis(100);
 
@@ -90,7 +91,7 @@ fn a_dead_servers_last_words_arrive_while_a_descendant_holds_its_pipes() {
         assert_eq!(exit.status().unwrap().code(), Some(3));
         assert!(exit.stderr_tail().ends_with("-last words"), "{exit}");
         close(child);
-        eventually("the descendant's end", || !scratch.is_descendant_alive());
+        wait_until("the descendant's end", || !scratch.is_descendant_alive());
     }
 }
 
@@ -102,7 +103,7 @@ fn closing_ends_a_tree_that_ignores_the_end_of_its_input() {
     child.peer().call::<String>("linger", &()).unwrap();
     assert!(scratch.is_descendant_alive());
     assert!(!close(child).status().unwrap().success());
-    eventually("the descendant's end", || !scratch.is_descendant_alive());
+    wait_until("the descendant's end", || !scratch.is_descendant_alive());
 }
 
 #[test]
@@ -131,7 +132,7 @@ fn a_server_that_died_is_started_again() {
         .unwrap();
     let death = child.peer().call::<Value>("exit", &());
     assert!(matches!(death, Err(Error::Exited(exit)) if exit.status().unwrap().code() == Some(3)));
-    eventually("an answer", || {
+    wait_until("an answer", || {
         child.peer().call::<Value>("echo", &[1]).is_ok()
     });
     assert!(close(child).status().unwrap().success());
@@ -152,14 +153,14 @@ fn a_raw_wire_can_be_read_after_its_process_is_gone() {
     drop(writer);
     assert!(
         process
-            .wait_gone(DEADLINE)
+            .wait_gone(PATIENCE)
             .unwrap()
             .status()
             .unwrap()
             .success()
     );
     let mut output = Vec::new();
-    eventually("the end", || {
+    wait_until("the end", || {
         io::Read::read_to_end(&mut reader, &mut output).is_ok()
     });
     assert_eq!(output, fixture::BANNER.as_bytes());

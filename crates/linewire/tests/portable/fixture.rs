@@ -5,10 +5,11 @@ use std::process::{self, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use linewire::{Config, Connection, EventLoop, Request, RpcError, Wire, serve_stdio};
+use linewire::{Config, Connection, EventLoop, Request, RpcError, Wire, claim_stdio, serve_stdio, serve_stdio_with};
+use linewire_tests::{NEVER, PATIENCE};
 use serde_json::{Value, json};
 
-use crate::support::{DEADLINE, request};
+use crate::support::{request};
 
 pub const ROLE: &str = "LINEWIRE_TEST_ROLE";
 /// A file that a lingering process keeps locked while it lives.
@@ -40,6 +41,14 @@ fn main() {
     let Ok(role) = env::var(ROLE) else { return };
     match role.as_str() {
         "server" => serve_stdio(serve).unwrap(),
+        "patient" => serve_stdio_with(Config::new().grace_period(NEVER), serve).unwrap(),
+        "banner" => {
+            claim_stdio().unwrap();
+            println!("a banner from Rust");
+            print_in_c("a banner from C\n");
+            assert!(command("nosy").status().unwrap().success());
+            serve_stdio(serve).unwrap();
+        }
         "impatient" => {
             let config = Config::new().flush_timeout(Duration::from_millis(100));
             let mut event_loop = EventLoop::new().unwrap();
@@ -51,13 +60,13 @@ fn main() {
         }
         "deaf" => {
             serve_stdio(serve).unwrap();
-            thread::sleep(2 * DEADLINE);
+            thread::sleep(2 * PATIENCE);
         }
         "lingerer" => {
             let lifeline = fs::File::create(env::var_os(LIFELINE).unwrap()).unwrap();
             lifeline.lock().unwrap();
             fs::write(env::var(LIFELINE).unwrap() + ".held", "").unwrap();
-            thread::sleep(2 * DEADLINE);
+            thread::sleep(2 * PATIENCE);
         }
         "nosy" => {
             let taken = io::stdin().read_to_end(&mut Vec::new()).unwrap();
@@ -68,12 +77,15 @@ fn main() {
         "host" => crate::windows::launch_and_count(),
         #[cfg(windows)]
         "lender" => crate::windows::lend_handles(),
+        #[cfg(unix)]
+        _ => crate::unix::act(&role),
+        #[cfg(windows)]
         _ => panic!("no such role: {role}"),
     }
     process::exit(0);
 }
 
-fn serve(mut request: Request<'_>) {
+pub fn serve(mut request: Request<'_>) {
     match request.method() {
         "echo" => {
             let params = request.params();
@@ -107,7 +119,17 @@ fn serve(mut request: Request<'_>) {
                 "folder": env::current_dir().unwrap().file_name().and_then(|name| name.to_str()),
             }));
         }
-        "stall" => thread::sleep(2 * DEADLINE),
+        "nap" => request.defer(|responder| {
+            thread::spawn(|| {
+                let nap = Duration::from_millis(responder.decode::<[u64; 1]>().unwrap()[0]);
+                responder.context().wait_cancelled(nap);
+                responder.reply("awake");
+            });
+        }),
+        "stall" => {
+            eprintln!("stalling");
+            thread::sleep(2 * PATIENCE);
+        }
         "exit" => process::exit(3),
         _ => request.fail(RpcError::method_not_found()),
     }
@@ -120,7 +142,7 @@ fn leave_descendant() {
     lingerer.stdin(Stdio::null()).spawn().unwrap();
     let (held, start) = (env::var(LIFELINE).unwrap() + ".held", Instant::now());
     while !fs::exists(&held).unwrap() {
-        assert!(start.elapsed() < DEADLINE);
+        assert!(start.elapsed() < PATIENCE);
         thread::sleep(Duration::from_millis(5));
     }
 }

@@ -4,8 +4,11 @@
 //! start by itself, name it in `LINEWIRE_TEST_EMULATOR`.
 
 mod children;
+mod event_loop;
 mod fixture;
 mod stdio;
 mod support;
+#[cfg(unix)]
+mod unix;
 #[cfg(windows)]
 mod windows;

@@ -6,10 +6,11 @@ use std::process::{Child, Command, Output, Stdio};
 use std::thread;
 use std::time::Duration;
 
+use linewire_tests::{wait_until};
 use serde_json::{Value, json};
 
 use crate::fixture::{self, BANNER};
-use crate::support::{Scratch, eventually, request};
+use crate::support::{Scratch, request, start};
 
 fn piped(mut command: Command) -> Child {
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -100,6 +101,17 @@ fn the_guard_keeps_rust_c_and_subprocesses_off_the_wire() {
 }
 
 #[test]
+fn what_is_printed_between_the_claim_and_the_serving_goes_to_stderr() {
+    let mut server = start(linewire_tests::process::piped(fixture::command("banner")));
+    server.write(request(1, "echo", &json!([])));
+    assert_eq!(server.finish(), ["1 -> []"]);
+    let printed: Vec<_> = server.stderr.by_ref().map(|it| it.trim_end().to_owned()).collect();
+    for line in ["a banner from Rust", "a banner from C", "a subprocess read 0 bytes"] {
+        assert!(printed.iter().any(|it| it == line), "{printed:?}");
+    }
+}
+
+#[test]
 fn prints_are_dropped_where_stderr_is_the_wire() {
     let (mut merged, writer) = io::pipe().unwrap();
     let mut server = fixture::command("server")
@@ -133,7 +145,7 @@ fn a_server_whose_stdout_is_closed_exits_with_stdin_open() {
     assert!(lines.any(|line| line.unwrap().contains("result")));
     drop(lines);
     // A process that another test is starting can hold a copy of the pipe for a moment.
-    eventually("the exit", || {
+    wait_until("the exit", || {
         let _ = stdin.write_all(call.as_bytes());
         server.try_wait().unwrap().is_some()
     });
@@ -157,7 +169,7 @@ fn assert_stalled_server_leaves(mut server: Child, mut stdin: impl Write, pieces
         thread::sleep(Duration::from_millis(30));
     }
     drop(stdin);
-    eventually("the exit", || server.try_wait().unwrap().is_some());
+    wait_until("the exit", || server.try_wait().unwrap().is_some());
     assert!(server.wait().unwrap().success());
 }
 

@@ -3,16 +3,14 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{self, Command};
-use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::env;
 
 use linewire::{Child, Diagnostic, Exit, Handler, Launch};
+use linewire_tests::PATIENCE;
+use linewire_tests::server::Server;
 use serde_json::{Value, json};
 
 use crate::fixture;
-
-/// Longer than anything takes on a busy machine, and shorter than a stuck fixture sleeps.
-pub const DEADLINE: Duration = Duration::from_secs(60);
 
 pub fn request(id: usize, method: &str, params: &Value) -> String {
     format!(
@@ -21,12 +19,11 @@ pub fn request(id: usize, method: &str, params: &Value) -> String {
     )
 }
 
-pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !is_so() {
-        assert!(start.elapsed() < DEADLINE, "never came about: {what}");
-        thread::sleep(Duration::from_millis(10));
-    }
+/// Starts a fixture that serves, and reads the banner of its test harness.
+pub fn start(command: Command) -> Server {
+    let mut server = Server::spawn(command);
+    fixture::BANNER.lines().for_each(|line| assert_eq!(server.line(), line));
+    server
 }
 
 /// A client that says nothing of the test harness's banner.
@@ -38,14 +35,14 @@ impl Handler for Quiet {
 
 /// It gives the server all the time that it needs to end by itself.
 pub fn patient(command: Command) -> Launch {
-    Launch::new(command).shutdown_waits(DEADLINE, DEADLINE)
+    Launch::new(command).shutdown_waits(PATIENCE, PATIENCE)
 }
 
 pub fn close(child: Child) -> Exit {
     child.process().stop();
     child
         .process()
-        .wait_gone(DEADLINE)
+        .wait_gone(PATIENCE)
         .expect("the tree is still there")
 }
 

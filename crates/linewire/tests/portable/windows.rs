@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{env, fs, ptr, thread};
 
 use linewire::Launch;
+use linewire_tests::{PATIENCE, wait_until};
 use serde_json::{Value, json};
 use windows_sys::Win32::Foundation::{CloseHandle, DUPLICATE_SAME_ACCESS, DuplicateHandle};
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
@@ -17,7 +18,7 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcess, PROCESS_DUP_HANDLE};
 
 use crate::fixture::{self, ARGUMENTS, ROLE};
-use crate::support::{DEADLINE, Quiet, Scratch, close, eventually, patient};
+use crate::support::{Quiet, Scratch, close, patient};
 
 /// Lays `npx` out as Node.js does: a batch file beside a script for `sh`.
 fn install_shim(name: &str) -> Scratch {
@@ -112,6 +113,19 @@ fn a_shim_gets_the_commands_folder_and_environment() {
 }
 
 #[test]
+fn a_program_with_a_dot_in_its_name_is_found_without_its_extension() {
+    let folder = install_shim("dotted");
+    fs::copy(env::current_exe().unwrap(), folder.0.join("python3.12.exe")).unwrap();
+    fs::rename(folder.0.join("npx.cmd"), folder.0.join("server.v2.cmd")).unwrap();
+    for (name, arguments) in [("python3.12", &ARGUMENTS[..]), ("server.v2", &[])] {
+        let mut command = Command::new(name);
+        command.env("Path", &folder.0).env(ROLE, "server");
+        command.args(arguments).arg("found");
+        assert_eq!(surroundings(command, &[])["arguments"], json!(["found"]));
+    }
+}
+
+#[test]
 fn a_shim_in_the_servers_folder_is_not_run() {
     let folder = install_shim("planted");
     fs::rename(folder.0.join("npx.cmd"), folder.0.join("planted.cmd")).unwrap();
@@ -133,7 +147,7 @@ fn closing_a_shim_ends_all_behind_it() {
     child.peer().call::<String>("linger", &()).unwrap();
     assert!(folder.is_descendant_alive());
     close(child);
-    eventually("the descendant's end", || !folder.is_descendant_alive());
+    wait_until("the descendant's end", || !folder.is_descendant_alive());
 }
 
 /// `cmd.exe` may give one handle for both streams, where std gives two.
@@ -148,7 +162,7 @@ fn a_shim_may_merge_stderr_into_the_wire() {
     io::Write::write_all(&mut writer, call.as_bytes()).unwrap();
     drop(writer);
     let mut output = Vec::new();
-    eventually("the end", || reader.read_to_end(&mut output).is_ok());
+    wait_until("the end", || reader.read_to_end(&mut output).is_ok());
     let reply = output.strip_prefix(fixture::BANNER.as_bytes()).unwrap();
     assert_eq!(
         serde_json::from_slice::<Value>(reply).unwrap()["result"],
@@ -183,7 +197,7 @@ pub fn launch_and_count() {
         .unwrap_err();
     assert!(count_threads() >= before + 4);
     close(child);
-    eventually("the end of the threads", || count_threads() <= before);
+    wait_until("the end of the threads", || count_threads() <= before);
 }
 
 /// Answers one call with its standard handles, and reads no more.
@@ -199,7 +213,7 @@ pub fn lend_handles() {
         "{}",
         json!({"jsonrpc": "2.0", "id": id, "result": handles.map(|handle| handle.addr())})
     );
-    thread::sleep(2 * DEADLINE);
+    thread::sleep(2 * PATIENCE);
 }
 
 fn copy_handle(process_id: u32, handle: usize) -> OwnedHandle {

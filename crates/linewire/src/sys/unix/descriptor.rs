@@ -23,6 +23,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::{Errno, ioctl_fionbio, read, write, writev};
+use rustix::net::sockopt::set_socket_send_buffer_size;
 use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, sendmsg, shutdown};
 use rustix::param::page_size;
 
@@ -259,6 +260,15 @@ impl End for Direct {
     fn widen(&mut self, bytes: usize) {
         if self.kind == Kind::Pipe {
             self.width.widen(&self.fd, bytes);
+        }
+    }
+
+    fn limit_buffer(&mut self, bytes: usize) {
+        match self.kind {
+            Kind::Socket | Kind::SocketOutput => _ = set_socket_send_buffer_size(&self.fd, bytes),
+            #[cfg(target_os = "linux")]
+            Kind::Pipe => self.width.fix(&self.fd, bytes),
+            _ => {}
         }
     }
 

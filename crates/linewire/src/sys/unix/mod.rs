@@ -5,6 +5,7 @@ mod heap;
 mod nonblocking;
 mod process;
 mod program;
+mod signal;
 mod stdio;
 #[cfg(target_os = "linux")]
 mod width;
@@ -12,4 +13,5 @@ mod width;
 pub(crate) use heap::release_free_memory;
 pub(crate) use process::ProcessTree;
 pub(crate) use program::Program;
+pub(crate) use signal::EndSignal;
 pub(crate) use stdio::{stderr_room, take_stdio, write_stderr};

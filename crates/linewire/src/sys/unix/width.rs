@@ -17,10 +17,19 @@ static ALLOWANCE: AtomicUsize = AtomicUsize::new(16 << 20);
 pub(super) struct Width {
     first: usize,
     added: usize,
+    is_fixed: bool,
 }
 
 impl Width {
+    /// Gives the pipe the size that the user has asked for, and leaves it at that.
+    pub(super) fn fix(&mut self, pipe: &OwnedFd, bytes: usize) {
+        self.is_fixed = fcntl_setpipe_size(pipe, bytes).is_ok();
+    }
+
     pub(super) fn widen(&mut self, pipe: &OwnedFd, bytes: usize) {
+        if self.is_fixed {
+            return;
+        }
         let Some(size) = fcntl_getpipe_size(pipe).ok().filter(|&size| size < bytes) else {
             return;
         };

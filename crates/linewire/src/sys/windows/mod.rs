@@ -6,10 +6,12 @@ mod overlapped;
 mod pipe;
 mod process;
 mod program;
+mod signal;
 mod stdio;
 
 pub(crate) use process::ProcessTree;
 pub(crate) use program::Program;
+pub(crate) use signal::EndSignal;
 pub(crate) use stdio::{stderr_room, take_stdio, write_stderr};
 
 /// The heap hands large blocks back to the OS as they are freed.

@@ -181,7 +181,14 @@ impl<H: Handler> Driver<H> {
         self.wire.has_hung_up || self.wire.reader.iter().any(WireReader::has_hung_up)
     }
 
-    fn can_read(&self) -> bool {
+    /// The reader, if no descriptor but its own and no deadline can give the connection work.
+    pub(super) fn only_source(&self) -> Option<&WireReader> {
+        let is_waiting = self.wire.trusts_short_reads && self.connection.wants_read();
+        let has_others = self.wire.watching_writer || self.deadline().is_some();
+        self.wire.reader.as_ref().filter(|_| is_waiting && !has_others)
+    }
+
+    pub(super) fn can_read(&self) -> bool {
         self.wire.readable && self.wire.reader.is_some() && self.connection.wants_read()
     }
 

@@ -119,18 +119,27 @@ impl Poller {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
             _ => {}
         }
-        self.wakeups.take(&mut self.woken);
-        let ready = self.events.iter().map(|event| {
+        for event in &self.events {
             let hung_up = event.is_read_closed() || event.is_write_closed();
-            (event.token(), hung_up)
-        });
-        for (token, hung_up) in ready.chain(self.woken.drain(..).map(|token| (token, false))) {
-            if token != LOOP {
-                let (key, channel) = (token.0 / CHANNELS.len(), token.0 % CHANNELS.len());
-                notice(key, CHANNELS[channel], hung_up);
-            }
+            report(event.token(), hung_up, &mut notice);
         }
+        self.take_wakeups(notice);
         Ok(())
+    }
+
+    /// Gives `notice` only what wakers have sent, with no system call.
+    pub(super) fn take_wakeups(&mut self, mut notice: impl FnMut(usize, Channel, bool)) {
+        self.wakeups.take(&mut self.woken);
+        for token in self.woken.drain(..) {
+            report(token, false, &mut notice);
+        }
+    }
+}
+
+fn report(token: Token, hung_up: bool, notice: &mut impl FnMut(usize, Channel, bool)) {
+    if token != LOOP {
+        let (key, channel) = (token.0 / CHANNELS.len(), token.0 % CHANNELS.len());
+        notice(key, CHANNELS[channel], hung_up);
     }
 }
 

@@ -8,6 +8,7 @@ use mio::{Registry, Token};
 
 use crate::sync::atomic::{AtomicU8, Ordering::AcqRel, Ordering::Acquire};
 use crate::sync::{Mutex, lock};
+use crate::sys::interrupt_input;
 
 /// The token of a wake-up that concerns the loop itself, and none of its tasks.
 pub(super) const LOOP: Token = Token(usize::MAX);
@@ -16,6 +17,8 @@ const AWAKE: u8 = 0;
 const ASLEEP: u8 = 1;
 /// A wake-up has been sent since the loop last took them.
 const PENDING: u8 = 2;
+/// The loop sleeps in a read of stdin, and not in its poll.
+const READING: u8 = 3;
 
 /// Collects wake-ups from any thread, and makes a system call only if the loop is asleep. The loop
 /// takes the lock only when there is one.
@@ -41,15 +44,22 @@ impl Wakeups {
             tokens.push(token);
         }
         drop(tokens);
-        if self.state.swap(PENDING, AcqRel) == ASLEEP {
+        match self.state.swap(PENDING, AcqRel) {
             // It fails only for a descriptor that is not open, and we own this one.
-            let _ = self.waker.wake();
+            ASLEEP => drop(self.waker.wake()),
+            READING => interrupt_input(),
+            _ => {}
         }
     }
 
     /// Says whether the loop may sleep, which it may unless a wake-up is waiting.
     pub(super) fn prepare_to_sleep(&self) -> bool {
         self.state.compare_exchange(AWAKE, ASLEEP, AcqRel, Acquire) != Err(PENDING)
+    }
+
+    /// The same, for a sleep in a [`BlockingInput`](crate::sys::BlockingInput).
+    pub(super) fn prepare_to_read(&self) -> bool {
+        self.state.compare_exchange(AWAKE, READING, AcqRel, Acquire).is_ok()
     }
 
     /// Swaps the waiting wake-ups with the empty `tokens`.

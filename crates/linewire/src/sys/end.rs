@@ -14,6 +14,12 @@ pub(crate) trait End: Send {
         None
     }
 
+    /// Whether it is a pipe whose `O_NONBLOCK` we have set, and so may clear for a while.
+    #[cfg(unix)]
+    fn may_block(&self) -> bool {
+        false
+    }
+
     /// Takes what to wake, if there is no descriptor. One that is always ready ignores it.
     fn set_waker(&mut self, _waker: Waker) {}
 

@@ -8,6 +8,7 @@
 //! - `stderr_room`: how many bytes stderr is expected to take without blocking.
 //! - `release_free_memory`: hands the allocator's free pages back to the OS.
 //! - `EndSignal`: SIGTERM and Ctrl-C, as something that a loop can wait for.
+//! - `BlockingInput` and `interrupt_input`: a sleep in a read of stdin, and the way to end it.
 //! - `Program`: a command that can be started many times.
 //! - `ProcessTree`: a launched process and its descendants, with `id`, `exit_signal`, `try_wait`,
 //!   `terminate`, `kill` and `is_gone`.

@@ -126,6 +126,15 @@ pub fn serve(mut request: Request<'_>) {
                 responder.reply("awake");
             });
         }),
+        "echo later" => {
+            let peer = request.peer().clone();
+            let [micros] = request.decode::<[u64; 1]>().unwrap();
+            thread::spawn(move || {
+                thread::sleep(Duration::from_micros(micros));
+                peer.notify("later", &[micros]).unwrap();
+            });
+            request.reply(&());
+        }
         "stall" => {
             eprintln!("stalling");
             thread::sleep(2 * PATIENCE);

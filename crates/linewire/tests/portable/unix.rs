@@ -34,6 +34,20 @@ pub fn act(role: &str) {
             unsafe { libc::signal(libc::SIGTERM, leave as *const () as libc::sighandler_t) };
             serve_stdio(serve).unwrap();
         }
+        "blocks signals" => {
+            // SAFETY: all zeros are a valid set, and the calls only read and write that set.
+            unsafe {
+                let mut all = std::mem::zeroed();
+                libc::sigfillset(&mut all);
+                libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+            }
+            serve_stdio(serve).unwrap();
+        }
+        "ignores SIGURG" => {
+            // SAFETY: it takes only numbers.
+            unsafe { libc::signal(libc::SIGURG, libc::SIG_IGN) };
+            serve_stdio(serve).unwrap();
+        }
         "goes on" => {
             serve_stdio(serve).unwrap();
             eprintln!("served");
@@ -73,6 +87,53 @@ fn sigterm_ends_an_idle_server_however_long_it_has_served() {
         signal(server.process.id(), Signal::TERM);
         assert!(server.wait().success());
     }
+}
+
+#[test]
+fn another_thread_wakes_a_server_that_has_only_had_calls_for_a_while() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (role, variable) in [
+        ("server", "UNUSED"),
+        ("server", "LINEWIRE_PORTABLE_STDIO"),
+        ("blocks signals", "UNUSED"),
+        ("ignores SIGURG", "UNUSED"),
+    ] {
+        let mut command = piped(fixture::command(role));
+        command.env(variable, "1");
+        let mut server = start(command);
+        for _ in 0..25 {
+            for id in 0..random.u32(30..45) {
+                assert_eq!(server.ask(request(id, "echo", "[]")), format!("{id} -> []"));
+            }
+            let params = format!("[{}]", random.u32(..200));
+            let mut lines = [server.ask(request(1, "echo later", &params)), server.receive()];
+            lines.sort();
+            assert_eq!(lines, [format!("- later {params}"), "1 -> null".into()]);
+        }
+        server.finish_quietly();
+    }
+}
+
+/// `/proc` shows the number of the system call in which each thread sleeps, and 0 is `read`.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn a_quiet_server_sleeps_in_its_read_and_still_takes_large_lines() {
+    let mut server = serving("server");
+    let threads = format!("/proc/{}/task", server.process.id());
+    let is_in_read = |thread: std::fs::DirEntry| {
+        let call = std::fs::read_to_string(thread.path().join("syscall"));
+        call.is_ok_and(|call| call.starts_with("0 "))
+    };
+    for length in [20_000, 300_000] {
+        linewire_tests::wait_until("a sleep in the read", || {
+            let is_there = std::fs::read_dir(&threads).unwrap().flatten().any(is_in_read);
+            assert_eq!(server.ask(request(1, "echo", "[]")), "1 -> []");
+            is_there
+        });
+        let params = format!(r#"["{}"]"#, "x".repeat(length));
+        assert!(server.ask(request(1, "echo", &params)) == format!("1 -> {params}"));
+    }
+    server.finish_quietly();
 }
 
 #[test]

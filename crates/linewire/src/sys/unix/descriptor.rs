@@ -58,7 +58,7 @@ struct Direct {
     #[cfg(target_os = "linux")]
     width: super::width::Width,
     /// It is shared by the two directions if they are one socket.
-    _flag: Option<Arc<Nonblocking>>,
+    flag: Option<Arc<Nonblocking>>,
 }
 
 impl Direct {
@@ -70,7 +70,7 @@ impl Direct {
             was_read_short: false,
             #[cfg(target_os = "linux")]
             width: Default::default(),
-            _flag: None,
+            flag: None,
         }
     }
 
@@ -139,7 +139,7 @@ pub(super) fn flagged_ends(input: OwnedFd, output: OwnedFd) -> io::Result<Ends> 
             && output.kind == Kind::Socket
         {
             // The input set the flag, which has to stay until both directions are done.
-            output._flag = input._flag.clone();
+            output.flag = input.flag.clone();
         }
         output
     });
@@ -160,7 +160,7 @@ fn flagged(fd: OwnedFd) -> io::Result<Choice> {
     };
     let flag = Nonblocking::set(&fd)?;
     let mut direct = Direct::new(fd, kind);
-    direct._flag = Some(Arc::new(flag));
+    direct.flag = Some(Arc::new(flag));
     Ok(Ok(direct))
 }
 
@@ -250,6 +250,10 @@ fn reopen(_: &OwnedFd, _: bool) -> Option<OwnedFd> {
 impl End for Direct {
     fn pollable_fd(&self) -> Option<BorrowedFd<'_>> {
         (self.kind != Kind::File).then(|| self.fd.as_fd())
+    }
+
+    fn may_block(&self) -> bool {
+        self.kind == Kind::Pipe && self.flag.as_ref().is_none_or(|flag| flag.was_set_by_us())
     }
 
     fn was_read_short(&self) -> bool {

@@ -38,6 +38,10 @@ impl Nonblocking {
         unpoisoned(CHANGED.lock()).push(copy);
         Ok(Self(Some(number)))
     }
+
+    pub(super) fn was_set_by_us(&self) -> bool {
+        self.0.is_some()
+    }
 }
 
 impl Drop for Nonblocking {

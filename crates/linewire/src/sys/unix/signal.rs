@@ -8,12 +8,14 @@
 use std::ffi::c_int;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::process;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
-use std::{mem, process, ptr};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::action::replace_action;
+use super::blocking_input::interrupt_input;
 use crate::sync::unpoisoned;
 use crate::sys::end::End;
 
@@ -44,7 +46,7 @@ impl EndSignal {
             let _ = (&mut &*polled).read(&mut [0; 8]);
         }
         OWNER.store(process::id(), SeqCst);
-        let catch = |signal| replace_action(signal, libc::SIG_DFL, our_action());
+        let catch = |signal| replace_action(signal, None, Some(on_signal));
         let is_caught = catch(libc::SIGTERM) | (with_ctrl_c && catch(libc::SIGINT));
         *users += usize::from(is_caught);
         Ok(is_caught.then(|| Self(copy)))
@@ -68,7 +70,7 @@ impl Drop for EndSignal {
         // After a signal the handler stays, so that a quick repeat cannot spoil the exit.
         if *users == 0 && !self.has_come() {
             for signal in [libc::SIGTERM, libc::SIGINT] {
-                replace_action(signal, our_action(), libc::SIG_DFL);
+                replace_action(signal, Some(on_signal), None);
             }
         }
     }
@@ -83,24 +85,6 @@ fn pipe() -> io::Result<&'static (PipeReader, PipeWriter)> {
     Ok(PIPE.get_or_init(|| (polled, written)))
 }
 
-fn our_action() -> libc::sighandler_t {
-    on_signal as extern "C" fn(c_int) as libc::sighandler_t
-}
-
-/// Makes `new` the signal's action if `old` is, and says whether `new` is its action now.
-fn replace_action(signal: c_int, old: libc::sighandler_t, new: libc::sighandler_t) -> bool {
-    // SAFETY: all zeros are a valid `sigaction`, and `new` is the default or `on_signal`.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        if action.sa_sigaction != old {
-            return action.sa_sigaction == new;
-        }
-        (action.sa_sigaction, action.sa_flags) = (new, libc::SA_RESTART);
-        libc::sigaction(signal, &action, ptr::null_mut()) == 0
-    }
-}
-
 /// It uses only atomics and calls that signal-safety(7) lists. None of them can fail, so `errno`
 /// stays as it was.
 extern "C" fn on_signal(signal: c_int) {
@@ -110,14 +94,14 @@ extern "C" fn on_signal(signal: c_int) {
         match (CAUGHT_AT.compare_exchange(0, now, SeqCst, SeqCst), PIPE.get()) {
             (Ok(_), Some((_, written))) => {
                 let _ = rustix::io::write(written, b"!");
-                return;
+                return interrupt_input();
             }
             (Err(first), _) if now.abs_diff(first) < SAME_REQUEST => return,
             _ => {}
         }
     }
     // A handler that was installed after ours may be calling us, and then the signal is its own.
-    if replace_action(signal, our_action(), libc::SIG_DFL) {
+    if replace_action(signal, Some(on_signal), None) {
         // SAFETY: it takes only a number. The signal is delivered once this handler has returned.
         unsafe { libc::raise(signal) };
     }

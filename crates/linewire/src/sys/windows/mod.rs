@@ -16,3 +16,18 @@ pub(crate) use stdio::{stderr_room, take_stdio, write_stderr};
 
 /// The heap hands large blocks back to the OS as they are freed.
 pub(crate) fn release_free_memory() {}
+
+/// There never is one, since a thread reads stdin.
+pub(crate) enum BlockingInput {}
+
+impl BlockingInput {
+    pub(crate) fn begin(_: &super::end::WireReader) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn run(self, _: impl FnOnce()) -> Option<Self> {
+        match self {}
+    }
+}
+
+pub(crate) fn interrupt_input() {}

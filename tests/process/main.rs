@@ -5,6 +5,7 @@ mod client;
 #[cfg(unix)]
 mod descriptors;
 mod ending;
+mod examples;
 mod gateway;
 mod life;
 mod pressure;

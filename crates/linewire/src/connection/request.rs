@@ -158,8 +158,8 @@ impl<'a> Request<'a> {
         self.ended = true;
     }
 
-    /// Defers the call if it may run at once, and otherwise gives the request back.
-    #[doc(hidden)]
+    /// Defers the call if it may run at once, and otherwise gives the request back. Unlike
+    /// [`defer`](Self::defer), it lets a handler keep the responder in state that is not `Send`.
     #[inline]
     #[allow(clippy::result_large_err)]
     pub fn try_defer(mut self) -> Result<Responder, Self> {

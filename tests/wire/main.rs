@@ -9,6 +9,7 @@ mod ending;
 mod envelope;
 mod flow;
 mod framing;
+mod loop_memory;
 mod manual;
 mod payloads;
 mod rig;

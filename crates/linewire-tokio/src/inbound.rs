@@ -66,7 +66,7 @@ pub(crate) struct Inbound {
 
 impl Inbound {
     pub(crate) fn new(parser: Parser, line_limit: usize) -> Self {
-        let reader = LineReader::plain(RING_SIZE, line_limit, parser.kernel());
+        let reader = LineReader::new(RING_SIZE, line_limit, parser.kernel());
         Self {
             reader,
             parser,

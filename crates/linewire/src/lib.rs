@@ -26,7 +26,7 @@
 //! | Layer | Does |
 //! |---|---|
 //! | `linewire-core` | Splits lines, reads envelopes and encodes, with no allocation |
-//! | [`reader`], [`Decoder`] | Lines of any length up to a limit; payloads into serde types |
+//! | [`Decoder`] | Payloads into serde types |
 //! | [`Connection`] | Dispatch, calls, cancellation and backpressure, with no I/O and no clock |
 //! | [`Wire`] | Stdio behind a guard, pipes and sockets, none of which blocks |
 //! | [`EventLoop`], [`LoopThread`] | Any number of connections on one thread |
@@ -55,7 +55,7 @@ mod owned_id;
 mod payload;
 #[cfg(all(test, linewire_loom))]
 mod races;
-pub mod reader;
+mod reader;
 mod rpc_error;
 mod rules;
 mod shield;
@@ -91,4 +91,5 @@ pub use self::sys::wire::Wire;
 /// Runs the snippets of the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/engine.md")]
+#[doc = include_str!("../../../docs/event-loop.md")]
 struct Manual;

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use allocation_counter::measure;
-use linewire::reader::{Item, LineReader};
+use linewire::internal::{Item, LineReader};
 use linewire::{Decoder, Kernel, Raw};
 use serde::Deserialize;
 

@@ -1,6 +1,6 @@
 //! The core's `Splitter` and the engine's `LineReader`, for any bytes, cuts, ring size and limit.
 
-use linewire::reader::{Item, LineReader, Refusal};
+use linewire::internal::{Item, LineReader, Refusal};
 use linewire_core::{IdScanner, Intent, Kernel, Piece, Splitter, Storage};
 use linewire_fuzz::{Case, Frame, Framer, Rules};
 
@@ -21,7 +21,7 @@ pub fn run(data: &[u8]) {
 
     let kernel = Choices::new(data).kernel();
     let expected = model(case.stream(), limit);
-    check_reader(LineReader::plain(size, limit, kernel), &case, &expected);
+    check_reader(LineReader::new(size, limit, kernel), &case, &expected);
     // Mapping is slow, and a ring of a page or more wraps only in a long stream.
     if case.stream().len() > 1024 {
         check_reader(LineReader::new(size, limit, kernel), &case, &expected);

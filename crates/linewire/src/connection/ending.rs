@@ -1,6 +1,6 @@
 //! What a connection does when its input ends, its output fails or a handle asks it to close.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use super::session::{Phase, Role};
@@ -13,6 +13,12 @@ impl Connection {
     /// replies, so a loop should now watch the writer, and [report](Self::fail_output) its closing.
     pub fn is_draining(&self) -> bool {
         matches!(self.session.phase, Phase::Draining)
+    }
+
+    /// Stops waiting for calls that are still running: they are cancelled, and answered with errors.
+    pub fn end_grace_period(&mut self) {
+        self.session.config.grace_period = Duration::ZERO;
+        self.changed = true;
     }
 
     /// Says that the peer has closed its end of our input, though what it wrote may be unread.

@@ -185,7 +185,10 @@ impl<H: Handler> Driver<H> {
     pub(super) fn only_source(&self) -> Option<&WireReader> {
         let is_waiting = self.wire.trusts_short_reads && self.connection.wants_read();
         let has_others = self.wire.watching_writer || self.deadline().is_some();
-        self.wire.reader.as_ref().filter(|_| is_waiting && !has_others)
+        self.wire
+            .reader
+            .as_ref()
+            .filter(|_| is_waiting && !has_others)
     }
 
     pub(super) fn can_read(&self) -> bool {
@@ -214,7 +217,7 @@ impl<H: Handler> Driver<H> {
             return;
         };
         if wire.last_bytes == Some(0) {
-            return drop(self.connection.read_from(&mut io::empty()));
+            return self.connection.end_input();
         }
         match (self.connection.read_from(reader), &mut wire.last_bytes) {
             (Ok(count), Some(left)) => *left = left.saturating_sub(count),
@@ -230,7 +233,7 @@ impl<H: Handler> Driver<H> {
                 wire.count(Direction::In, count);
             }
             (Err(error), _) if error.kind() != io::ErrorKind::WouldBlock => {}
-            (Err(_), Some(_)) => drop(self.connection.read_from(&mut io::empty())),
+            (Err(_), Some(_)) => self.connection.end_input(),
             (Err(_), None) => wire.readable = false,
         }
     }
@@ -297,6 +300,10 @@ impl<H: Handler> Task for Driver<H> {
     }
 
     fn close(&mut self) {
+        // A host that has closed our input and then sends SIGTERM is about to send SIGKILL.
+        if self.connection.is_draining() {
+            self.connection.end_grace_period();
+        }
         self.connection.peer().close();
     }
 }

@@ -9,7 +9,7 @@ use mio::{Events, Poll, Registry, Token};
 
 #[cfg(target_os = "linux")]
 use super::alarm::Alarm;
-use super::wakeups::{LOOP, Wakeups};
+use super::wakeups::{LOOP, USUAL_WAKEUPS, Wakeups};
 use crate::sys::end::End;
 
 const EVENTS_A_TURN: usize = 256;
@@ -66,7 +66,7 @@ impl Poller {
             wakeups: Arc::new(Wakeups::new(poll.registry())?),
             poll,
             events: Events::with_capacity(EVENTS_A_TURN),
-            woken: Vec::new(),
+            woken: Vec::with_capacity(USUAL_WAKEUPS),
             #[cfg(target_os = "linux")]
             alarm: None,
         })

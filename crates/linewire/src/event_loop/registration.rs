@@ -95,11 +95,7 @@ impl<T: Source> Task for Registered<T> {
         next
     }
 
-    fn close(&mut self) {
-        self.state.keeps_loop_alive.set(false);
-    }
-
-    fn keeps_loop_alive(&self) -> bool {
-        self.state.keeps_loop_alive.get()
+    fn keeps_loop_alive(&self, is_closing: bool) -> bool {
+        !is_closing && self.state.keeps_loop_alive.get()
     }
 }

@@ -17,6 +17,7 @@ struct Slot<'h> {
     task: Box<dyn Task + 'h>,
     deadline: Option<Instant>,
     is_due: bool,
+    is_closing: bool,
     keeps_loop_alive: bool,
 }
 
@@ -173,6 +174,7 @@ impl<'h> EventLoop<'h> {
             task,
             deadline: None,
             is_due: false,
+            is_closing: false,
             keeps_loop_alive: false,
         });
         self.revisit(key);
@@ -181,11 +183,11 @@ impl<'h> EventLoop<'h> {
     /// Makes a task due, after something has changed that may decide whether the loop goes on.
     fn revisit(&mut self, key: usize) {
         if let Some(slot) = make_due(&mut self.slots, &mut self.due, key) {
-            if self.is_closing {
+            if self.is_closing && !mem::replace(&mut slot.is_closing, true) {
                 slot.task.close();
             }
             self.alive -= usize::from(slot.keeps_loop_alive);
-            slot.keeps_loop_alive = slot.task.keeps_loop_alive();
+            slot.keeps_loop_alive = slot.task.keeps_loop_alive(self.is_closing);
             self.alive += usize::from(slot.keeps_loop_alive);
         }
     }

@@ -28,7 +28,7 @@ impl Task for CloseOnSignal {
         Next::Wait(None)
     }
 
-    fn keeps_loop_alive(&self) -> bool {
+    fn keeps_loop_alive(&self, _: bool) -> bool {
         false
     }
 }

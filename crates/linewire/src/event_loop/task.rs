@@ -13,11 +13,11 @@ pub(crate) trait Task {
     /// Works for one bounded turn.
     fn drive(&mut self, watcher: &Watcher<'_>) -> Next;
 
-    /// Starts an orderly end, because the whole loop is closing.
+    /// Starts an orderly end, because the whole loop is closing. It is called once.
     fn close(&mut self) {}
 
     /// Whether the loop goes on running for its sake.
-    fn keeps_loop_alive(&self) -> bool {
+    fn keeps_loop_alive(&self, _is_closing: bool) -> bool {
         true
     }
 }

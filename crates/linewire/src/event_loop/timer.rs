@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::poller::Watcher;
 use super::registration::Source;
 use super::task::Next;
-use crate::handler::shield;
+use crate::shield::shield;
 
 pub(super) struct Timer<F> {
     /// It is `None` for a time that is too far off to represent.

@@ -13,6 +13,9 @@ use crate::sys::interrupt_input;
 /// The token of a wake-up that concerns the loop itself, and none of its tasks.
 pub(super) const LOOP: Token = Token(usize::MAX);
 
+/// The room that a list of wake-ups starts with, so that senders seldom have to allocate.
+pub(super) const USUAL_WAKEUPS: usize = 64;
+
 const AWAKE: u8 = 0;
 const ASLEEP: u8 = 1;
 /// A wake-up has been sent since the loop last took them.
@@ -32,7 +35,7 @@ impl Wakeups {
     pub(super) fn new(registry: &Registry) -> io::Result<Self> {
         Ok(Self {
             state: AtomicU8::new(AWAKE),
-            tokens: Mutex::default(),
+            tokens: Mutex::new(Vec::with_capacity(USUAL_WAKEUPS)),
             waker: mio::Waker::new(registry, LOOP)?,
         })
     }
@@ -59,7 +62,9 @@ impl Wakeups {
 
     /// The same, for a sleep in a [`BlockingInput`](crate::sys::BlockingInput).
     pub(super) fn prepare_to_read(&self) -> bool {
-        self.state.compare_exchange(AWAKE, READING, AcqRel, Acquire).is_ok()
+        self.state
+            .compare_exchange(AWAKE, READING, AcqRel, Acquire)
+            .is_ok()
     }
 
     /// Swaps the waiting wake-ups with the empty `tokens`.

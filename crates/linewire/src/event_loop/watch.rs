@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use super::poller::{Channel, Watcher};
 use super::registration::Source;
 use super::task::Next;
-use crate::handler::shield;
+use crate::shield::shield;
 use crate::sys::end::End;
 
 pub(super) struct Watch<F> {

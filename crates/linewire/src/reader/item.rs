@@ -54,7 +54,6 @@ impl<'a> Line<'a> {
     /// The buffer that holds the line, if the line is large and fills at least half of it.
     ///
     /// [`Bytes::slice_ref`] then keeps any part of the line without a copy.
-    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     #[inline]
     pub fn shared(&self) -> Option<&'a Bytes> {
         self.shared

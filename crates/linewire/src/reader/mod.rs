@@ -4,7 +4,7 @@
 //! that the read completed. They are the same however the stream is cut into reads.
 //!
 //! ```
-//! use linewire::reader::{Item, LineReader};
+//! use linewire::internal::{Item, LineReader};
 //!
 //! let mut input = &b"{\"a\":1}\n{\"b\":2}"[..];
 //! let mut reader = LineReader::new(64 * 1024, 1024 * 1024, Default::default());
@@ -64,7 +64,7 @@ enum State {
 /// A line reader over a small fixed ring, which lines that outgrow it leave for a buffer.
 ///
 /// Time is linear in the input, memory stays within the line limit plus twice the ring, and
-/// nothing is allocated once the longest line has been seen. See the [module](self) for an example.
+/// nothing is allocated once the longest line has been seen.
 pub struct LineReader {
     ring: Ring,
     large: LargeLine,
@@ -103,12 +103,6 @@ impl LineReader {
                 little_endian: false,
             }),
         }
-    }
-
-    /// The same as [`new`](Self::new).
-    #[doc(hidden)]
-    pub fn plain(ring_size: usize, line_limit: usize, kernel: Kernel) -> Self {
-        Self::new(ring_size, line_limit, kernel)
     }
 
     /// Reads once from `source`, straight into the reader's memory. `Ok(0)` is the source's end.
@@ -276,7 +270,6 @@ impl LineReader {
     }
 
     /// Whether [`trim`](Self::trim) would free anything.
-    #[doc(hidden)] // For crates of this project, which pin this one's exact version.
     pub fn has_spare_memory(&self) -> bool {
         !matches!(self.state, State::Large | State::LargeEnded) && self.large.is_allocated()
     }

@@ -74,13 +74,13 @@ fn a_timer_that_is_dropped_never_fires_even_if_it_is_due_in_the_same_turn() {
 fn a_periodic_timer_survives_a_panic_and_can_cancel_itself() {
     let (ticks, timer) = (Cell::new(0), Cell::new(None));
     let event_loop = EventLoop::new().unwrap();
-    let every = event_loop.handle().every(MILLISECOND, || {
-        match ticks.replace(ticks.get() + 1) {
+    let every = event_loop
+        .handle()
+        .every(MILLISECOND, || match ticks.replace(ticks.get() + 1) {
             1 => panic!("as asked"),
             4 => timer.set(None),
             _ => {}
-        }
-    });
+        });
     timer.set(Some(every.keep_loop_alive()));
     event_loop.run().unwrap();
     assert_eq!(ticks.get(), 5);
@@ -225,7 +225,11 @@ mod descriptors {
         let accept = move |listener: &mut UnixListener| {
             handle.add(Wire::from_socket(listener.accept()?.0)?, server(), pong);
             accepted += 1;
-            Ok(if accepted < 3 { Continue(()) } else { Break(()) })
+            Ok(if accepted < 3 {
+                Continue(())
+            } else {
+                Break(())
+            })
         };
         let listening = event_loop.handle().on_readable(listener.unwrap(), accept);
         listening.unwrap().keep_loop_alive().detach();
@@ -249,7 +253,11 @@ mod descriptors {
         let (event_loop, (reader, writer)) = (EventLoop::new().unwrap(), io::pipe().unwrap());
         let writing = event_loop.handle().on_writable(writer, |writer| {
             unsent = &unsent[writer.write(unsent)?..];
-            Ok(if unsent.is_empty() { Break(()) } else { Continue(()) })
+            Ok(if unsent.is_empty() {
+                Break(())
+            } else {
+                Continue(())
+            })
         });
         let reading = event_loop.handle().on_readable(reader, |reader| {
             let mut buffer = [0; 3000];
@@ -282,7 +290,9 @@ mod descriptors {
         let peer = event_loop.add(wire, server(), pong);
         let (mut poll, mut events) = (Poll::new().unwrap(), Events::with_capacity(1));
         let source = &mut SourceFd(&event_loop.as_raw_fd());
-        let registered = poll.registry().register(source, Token(0), Interest::READABLE);
+        let registered = poll
+            .registry()
+            .register(source, Token(0), Interest::READABLE);
         registered.unwrap();
         let on_loop = peer.clone();
         let callback = move || on_loop.notify("timer", &()).unwrap();
@@ -291,7 +301,10 @@ mod descriptors {
             assert_eq!(summary(&lines.next().unwrap()), "- timer -");
             for id in 0..100 {
                 writeln!(requests, "{}", ping(id)).unwrap();
-                assert_eq!(summary(&lines.next().unwrap()), format!(r#"{id} -> "pong""#));
+                assert_eq!(
+                    summary(&lines.next().unwrap()),
+                    format!(r#"{id} -> "pong""#)
+                );
                 peer.notify("thread", &()).unwrap();
                 assert_eq!(summary(&lines.next().unwrap()), "- thread -");
             }

@@ -5,11 +5,14 @@ use std::process::{self, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use linewire::{Config, Connection, EventLoop, Request, RpcError, Wire, claim_stdio, serve_stdio, serve_stdio_with};
+use linewire::{
+    Config, Connection, EventLoop, Request, RpcError, Wire, claim_stdio, serve_stdio,
+    serve_stdio_with,
+};
 use linewire_tests::{NEVER, PATIENCE};
 use serde_json::{Value, json};
 
-use crate::support::{request};
+use crate::support::request;
 
 pub const ROLE: &str = "LINEWIRE_TEST_ROLE";
 /// A file that a lingering process keeps locked while it lives.
@@ -125,6 +128,11 @@ pub fn serve(mut request: Request<'_>) {
                 responder.context().wait_cancelled(nap);
                 responder.reply("awake");
             });
+        }),
+        "ask" => request.defer(|responder| {
+            let peer = responder.context().peer().clone();
+            peer.request("question", &())
+                .on_reply(|answer| responder.reply(&answer.is_ok()));
         }),
         "echo later" => {
             let peer = request.peer().clone();

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use linewire_tests::{wait_until};
+use linewire_tests::wait_until;
 use serde_json::{Value, json};
 
 use crate::fixture::{self, BANNER};
@@ -105,8 +105,16 @@ fn what_is_printed_between_the_claim_and_the_serving_goes_to_stderr() {
     let mut server = start(linewire_tests::process::piped(fixture::command("banner")));
     server.write(request(1, "echo", &json!([])));
     assert_eq!(server.finish(), ["1 -> []"]);
-    let printed: Vec<_> = server.stderr.by_ref().map(|it| it.trim_end().to_owned()).collect();
-    for line in ["a banner from Rust", "a banner from C", "a subprocess read 0 bytes"] {
+    let printed: Vec<_> = server
+        .stderr
+        .by_ref()
+        .map(|it| it.trim_end().to_owned())
+        .collect();
+    for line in [
+        "a banner from Rust",
+        "a banner from C",
+        "a subprocess read 0 bytes",
+    ] {
         assert!(printed.iter().any(|it| it == line), "{printed:?}");
     }
 }

@@ -1,9 +1,9 @@
 //! What the tests share.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{self, Command};
-use std::env;
 
 use linewire::{Child, Diagnostic, Exit, Handler, Launch};
 use linewire_tests::PATIENCE;
@@ -22,7 +22,9 @@ pub fn request(id: usize, method: &str, params: &Value) -> String {
 /// Starts a fixture that serves, and reads the banner of its test harness.
 pub fn start(command: Command) -> Server {
     let mut server = Server::spawn(command);
-    fixture::BANNER.lines().for_each(|line| assert_eq!(server.line(), line));
+    fixture::BANNER
+        .lines()
+        .for_each(|line| assert_eq!(server.line(), line));
     server
 }
 

@@ -80,6 +80,20 @@ fn a_signal_lets_running_calls_finish_and_ends_with_success() {
 }
 
 #[test]
+fn a_signal_after_the_end_of_the_input_cuts_the_grace_period_short() {
+    for role in ["patient", "loop"] {
+        let mut server = serving(role);
+        server.send([request(2, "nap", "[3600000]"), request(3, "ask", "[]")]);
+        assert_eq!(server.receive(), "1 question -");
+        server.close_input();
+        // Its question fails once it has seen the end of its input.
+        assert_eq!(server.receive(), "3 -> false");
+        signal(server.process.id(), Signal::TERM);
+        assert_eq!(server.finish(), ["2 -> error -32603"], "{role}");
+    }
+}
+
+#[test]
 fn sigterm_ends_an_idle_server_however_long_it_has_served() {
     for calls in [0, 200] {
         let mut server = serving("server");
@@ -106,7 +120,10 @@ fn another_thread_wakes_a_server_that_has_only_had_calls_for_a_while() {
                 assert_eq!(server.ask(request(id, "echo", "[]")), format!("{id} -> []"));
             }
             let params = format!("[{}]", random.u32(..200));
-            let mut lines = [server.ask(request(1, "echo later", &params)), server.receive()];
+            let mut lines = [
+                server.ask(request(1, "echo later", &params)),
+                server.receive(),
+            ];
             lines.sort();
             assert_eq!(lines, [format!("- later {params}"), "1 -> null".into()]);
         }
@@ -126,7 +143,10 @@ fn a_quiet_server_sleeps_in_its_read_and_still_takes_large_lines() {
     };
     for length in [20_000, 300_000] {
         linewire_tests::wait_until("a sleep in the read", || {
-            let is_there = std::fs::read_dir(&threads).unwrap().flatten().any(is_in_read);
+            let is_there = std::fs::read_dir(&threads)
+                .unwrap()
+                .flatten()
+                .any(is_in_read);
             assert_eq!(server.ask(request(1, "echo", "[]")), "1 -> []");
             is_there
         });
@@ -190,7 +210,12 @@ fn forbid(command: &mut std::process::Command, calls: &[libc::c_long]) {
 
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
 
-    let step = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let step = |code: u32, k, jf| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf,
+        k,
+    };
     let mut steps = vec![step(BPF_LD | BPF_W | BPF_ABS, 0, 0)];
     for &call in calls {
         steps.push(step(BPF_JMP | BPF_JEQ, call as u32, 1));
@@ -223,7 +248,12 @@ fn a_server_runs_under_a_filter_that_kills_on_unusual_system_calls() {
 
     let mut command = piped(fixture::command("server"));
     let memory = [SYS_memfd_create, SYS_shmget, SYS_ftruncate];
-    let others = [SYS_socket, SYS_socketpair, SYS_timerfd_create, SYS_io_uring_setup];
+    let others = [
+        SYS_socket,
+        SYS_socketpair,
+        SYS_timerfd_create,
+        SYS_io_uring_setup,
+    ];
     forbid(&mut command, &[&memory[..], &others].concat());
     let mut server = start(command);
     for params in ["[]".into(), format!(r#"["{}"]"#, "x".repeat(300_000))] {

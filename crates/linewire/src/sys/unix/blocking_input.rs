@@ -46,7 +46,10 @@ impl BlockingInput {
             // SAFETY: this thread is running. It takes the signal before the call returns.
             unsafe { libc::pthread_kill(this_thread() as _, libc::SIGURG) };
         }
-        let pipe = HAS_SIGNAL_COME.load(SeqCst).then(|| pipe.try_clone_to_owned())?.ok()?;
+        let pipe = HAS_SIGNAL_COME
+            .load(SeqCst)
+            .then(|| pipe.try_clone_to_owned())?
+            .ok()?;
         ioctl_fionbio(&pipe, false).ok()?;
         PIPE.store(pipe.as_raw_fd(), SeqCst);
         THREAD.store(this_thread(), SeqCst);
@@ -62,7 +65,9 @@ impl BlockingInput {
         }
         STATE.store(READING, SeqCst);
         read();
-        let is_undisturbed = STATE.compare_exchange(READING, IDLE, SeqCst, SeqCst).is_ok();
+        let is_undisturbed = STATE
+            .compare_exchange(READING, IDLE, SeqCst, SeqCst)
+            .is_ok();
         is_undisturbed.then_some(self)
     }
 }
@@ -81,7 +86,10 @@ impl Drop for BlockingInput {
 
 /// Ends the read that a [`BlockingInput`] is running, if any. A signal handler may call it.
 pub(crate) fn interrupt_input() {
-    if STATE.compare_exchange(READING, INTERRUPTING, SeqCst, SeqCst).is_ok() {
+    if STATE
+        .compare_exchange(READING, INTERRUPTING, SeqCst, SeqCst)
+        .is_ok()
+    {
         // SAFETY: in this state the thread is within `run` or `drop`, and keeps the pipe open.
         unsafe {
             let _ = ioctl_fionbio(BorrowedFd::borrow_raw(PIPE.load(SeqCst)), true);

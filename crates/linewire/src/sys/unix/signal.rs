@@ -91,7 +91,10 @@ extern "C" fn on_signal(signal: c_int) {
     if OWNER.load(SeqCst) == process::id() {
         let time = clock_gettime(ClockId::Monotonic);
         let now = (time.tv_sec * 1000 + time.tv_nsec as i64 / 1_000_000) as u32 | 1;
-        match (CAUGHT_AT.compare_exchange(0, now, SeqCst, SeqCst), PIPE.get()) {
+        match (
+            CAUGHT_AT.compare_exchange(0, now, SeqCst, SeqCst),
+            PIPE.get(),
+        ) {
             (Ok(_), Some((_, written))) => {
                 let _ = rustix::io::write(written, b"!");
                 return interrupt_input();

@@ -132,7 +132,7 @@ impl Registered<WireReader> {
             let readiness = fd.poll_read_ready(&mut Context::from_waker(Waker::noop()));
             return matches!(readiness, Poll::Ready(Ok(guard)) if guard.ready().is_read_closed());
         }
-        false
+        self.half.has_hung_up()
     }
 }
 

@@ -219,7 +219,6 @@ async fn a_call_fails_when_the_server_dies_although_messages_go_on_in_both_direc
 
 #[cfg(target_os = "linux")]
 #[test]
-#[ignore = "Launch still starts a thread for each child"]
 fn two_hundred_children_need_no_thread_each_and_fit_in_1024_descriptors() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 

@@ -42,6 +42,7 @@ pub use crate::types::*;
 pub mod internal {
     pub use crate::client::opening::*;
     pub use crate::schema::internal::*;
+    pub use crate::server::router::Router;
 }
 
 /// Runs the snippets of the manual.

@@ -25,7 +25,7 @@ mod plan;
 mod pool;
 mod registry;
 mod returns;
-mod router;
+pub(crate) mod router;
 mod seal;
 mod serve;
 mod settings;

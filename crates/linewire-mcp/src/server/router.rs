@@ -1,6 +1,6 @@
 //! One connection's side of a server: it takes each request from the engine to its handler.
 
-use std::sync::atomic::AtomicUsize;
+use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use linewire::{Event, Handler, Id, Notification, Payload, Request, RpcError};
@@ -20,13 +20,13 @@ use crate::revision::Revision;
 /// The most bytes of an id and a `_meta` that stay allocated between calls on the loop.
 const KEPT_TEXT: usize = 4096;
 
-pub(super) type Attach = Box<dyn FnMut(Id<'_>, &mut Extensions) + Send>;
-
-pub(super) struct Router {
+/// The engine's handler for one connection to a [`Server`].
+pub struct Router {
     session: Arc<Session>,
     audience: Arc<Audience>,
     reader: ParamsReader,
-    attach: Option<Attach>,
+    /// What the transport attaches to each request.
+    attached: Option<Extensions>,
     pool: Workers,
     /// The calls of this read, which go to the pool together.
     batch: Vec<Chore>,
@@ -45,7 +45,7 @@ impl Handler for Router {
             Err(error) => return request.fail(error),
         };
         let offers = self.session.server.catalog();
-        if offers.middleware.is_empty() && self.attach.is_none() {
+        if offers.middleware.is_empty() && self.attached.is_none() {
             let mut details = None;
             let plan = Plan::find(&offers, request.method(), &params, &mut details);
             drop(offers);
@@ -92,19 +92,41 @@ impl Handler for Router {
 }
 
 impl Router {
-    pub fn new(server: &Server, pool: Workers, attach: Option<Attach>) -> Self {
+    pub(super) fn new(server: &Server, pool: Workers, attached: Option<Extensions>) -> Self {
         let session = Session {
             server: server.clone(),
             peer: OnceLock::new(),
-            introduction: Mutex::default(),
-            log_level: AtomicUsize::new(0),
-            values: Mutex::default(),
+            introduction: Arc::default(),
+            log_level: Arc::default(),
+            values: Arc::default(),
         };
+        Self::of(session, server.0.announcer.join(), pool, attached)
+    }
+
+    /// A handler for another connection to the same client, which attaches `extensions` to each
+    /// request. Over HTTP, every request of a session has a connection of its own.
+    pub fn branch(&self, extensions: Extensions) -> Self {
+        let session = Session {
+            peer: OnceLock::new(),
+            ..Session::clone(&self.session)
+        };
+        let (audience, pool) = (Arc::clone(&self.audience), Arc::clone(&self.pool));
+        let mut branch = Self::of(session, audience, pool, Some(extensions));
+        branch.reader.agreed = self.reader.agreed;
+        branch
+    }
+
+    fn of(
+        session: Session,
+        audience: Arc<Audience>,
+        pool: Workers,
+        attached: Option<Extensions>,
+    ) -> Self {
         Self {
             session: Arc::new(session),
-            audience: server.0.announcer.join(),
+            audience,
             reader: ParamsReader::new(),
-            attach,
+            attached,
             pool,
             batch: Vec::new(),
             is_batching: false,
@@ -126,9 +148,7 @@ impl Router {
             return request.fail(malformed(error));
         }
         let mut details = Box::<Details>::default();
-        if let Some(attach) = &mut self.attach {
-            attach(request.id(), &mut details.extensions);
-        }
+        details.extensions = self.attached.clone().unwrap_or_default();
         let method = request.method();
         let mut incoming = Incoming::new(method, params.all, details.extensions.clone());
         let chain = self.session.server.catalog().middleware.clone();
@@ -286,6 +306,12 @@ impl Router {
             progress: Mutex::default(),
             details: None,
         }))
+    }
+}
+
+impl fmt::Debug for Router {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Router").finish_non_exhaustive()
     }
 }
 

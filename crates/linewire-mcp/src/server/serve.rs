@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use linewire::{Config, Handler, Id, StdioLoop};
+use linewire::{Config, Handler, StdioLoop};
 
 use super::extensions::Extensions;
 use super::job::Workers;
@@ -64,11 +64,8 @@ impl Server {
     /// As [`handler`](Self::handler), for a transport that attaches values to each request before
     /// the middleware sees it.
     #[doc(hidden)]
-    pub fn handler_with<F>(&self, attach: F) -> impl Handler + Send + use<F>
-    where
-        F: FnMut(Id<'_>, &mut Extensions) + Send + 'static,
-    {
-        Router::new(self, self.shared_pool(), Some(Box::new(attach)))
+    pub fn handler_with(&self, extensions: Extensions) -> Router {
+        Router::new(self, self.shared_pool(), Some(extensions))
     }
 
     fn shared_pool(&self) -> Workers {

@@ -128,15 +128,16 @@ type Start = dyn Fn(&Exchange<'_>, &Context) -> Result<Running, Failure> + Send 
 pub(super) type Running = Pin<Box<dyn Future<Output = Finish> + Send>>;
 pub(super) type Finish = Box<dyn FnOnce(&mut Exchange<'_>) -> Result<(), Failure>>;
 
-/// What the calls on one connection share.
+/// What the calls on one connection share. Its branches share all but the peer.
+#[derive(Clone)]
 pub(super) struct Session {
     pub server: Server,
     pub peer: OnceLock<Peer>,
     /// The params of `initialize`.
-    pub introduction: Mutex<Option<JsonText>>,
+    pub introduction: Arc<Mutex<Option<JsonText>>>,
     /// The least severity of the log messages that a legacy client wants.
-    pub log_level: AtomicUsize,
-    pub values: Mutex<Extensions>,
+    pub log_level: Arc<AtomicUsize>,
+    pub values: Arc<Mutex<Extensions>>,
 }
 
 /// A handler's view of its call: who is calling, progress, cancellation, and what the client said

@@ -1,18 +1,23 @@
-"""Prints the table of docs/conformance.md: `linewire check` on a server of each SDK."""
+"""Prints the table of docs/conformance.md: `linewire check` on a server of each SDK.
 
+With `--runs N`, each server is checked N times, and any verdict that changes is a failure. After
+`--`, the options and the command of `linewire check` name one other server in place of these.
+"""
+
+import argparse
 import json
 import subprocess
 import sys
 from typing import Any
 
-from .driver.programs import Program, rust, sdks
+from .driver.programs import LINEWIRE, rust, sdks
 
-LINEWIRE = rust("linewire")
-SERVERS = [
-    Program("linewire", [LINEWIRE, "serve"]),
-    Program("rmcp", [rust("rmcp-server"), "stdio"]),
-    *sdks("server"),
-]
+SLEEP = ["--tool", "sleep", "--arguments", '{"ms": 1000}', "--"]
+SERVERS = {
+    "linewire": [*SLEEP, LINEWIRE, "serve"],
+    "rmcp": [*SLEEP, rust("rmcp-server"), "stdio"],
+    **{server.name: [*SLEEP, *server.command] for server in sdks("server")},
+}
 MARKS = {"pass": "✓", "skip": "", "fragile": "fragile", "breach": "**breach**"}
 
 
@@ -21,9 +26,19 @@ def check(*arguments: str) -> Any:
     run = subprocess.run(
         [LINEWIRE, "check", "--json", *arguments], stdout=subprocess.PIPE, check=False
     )
-    if run.returncode > 1:
+    if run.returncode not in (0, 1):
         sys.exit(run.returncode)
     return json.loads(run.stdout)
+
+
+def steady_report(name: str, arguments: list[str], runs: int) -> Any:
+    """The first of several reports, which must all have the same verdicts."""
+    first = check(*arguments)
+    for run in range(2, runs + 1):
+        for earlier, later in zip(first["checks"], check(*arguments)["checks"], strict=True):
+            if earlier["verdict"] != later["verdict"]:
+                sys.exit(f"{name}: run {run} differs from the first:\n{earlier}\n{later}")
+    return first
 
 
 def row(*cells: str) -> None:
@@ -33,11 +48,15 @@ def row(*cells: str) -> None:
 
 def main() -> None:
     """Checks one server at a time, so that none slows another."""
-    tool = ["--tool", "sleep", "--arguments", '{"ms": 600}']
-    reports = [check(*tool, "--", *server.command) for server in SERVERS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("other", nargs=argparse.REMAINDER)
+    options = parser.parse_args()
+    servers = {"server": options.other[1:]} if options.other else SERVERS
+    reports = [steady_report(name, words, options.runs) for name, words in servers.items()]
 
-    row("Check", "Expects", *(server.name for server in SERVERS))
-    print("|---" * (2 + len(SERVERS)) + "|")
+    row("Check", "Expects", *servers)
+    print("|---" * (2 + len(servers)) + "|")
     for index, listed in enumerate(check("--list")["checks"]):
         required = " †" if listed["worst"] == "breach" else ""
         verdicts = (MARKS[report["checks"][index]["verdict"]] for report in reports)

@@ -81,6 +81,10 @@ impl Failure {
         Self::new(Exit::Interrupted, "interrupted")
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// Whether the user's input is at fault.
     pub fn is_usage(&self) -> bool {
         self.exit == Exit::Usage

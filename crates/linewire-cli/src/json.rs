@@ -1,6 +1,7 @@
 //! Reads parts of a peer's JSON from its text, so that no tree is built of it.
 
 use linewire_core::{Kernel, Raw};
+use serde_json::Value;
 
 pub fn raw(text: &str) -> Raw<'_> {
     Raw::new(text, Kernel::detect())
@@ -62,4 +63,33 @@ pub fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
         rest = after;
         Some(token.trim_ascii_end())
     })
+}
+
+/// Valid JSON without spaces or needless escapes, cut at about `limit` bytes.
+pub fn abridged(value: Raw<'_>, limit: usize) -> String {
+    let mut text = String::new();
+    for token in tokens(value.text()) {
+        match raw(token).as_str() {
+            Some(string) => {
+                text += &Value::String(string.chars().take(limit).collect()).to_string()
+            }
+            None => text.extend(token.chars().take(limit)),
+        }
+        if text.len() > limit {
+            let end = (0..=limit).rfind(|&at| text.is_char_boundary(at));
+            text.truncate(end.unwrap_or(0));
+            return text + "…";
+        }
+    }
+    text
+}
+
+/// A string's text, or the JSON of any other value, cut at `limit` characters.
+pub fn wording(value: Raw<'_>, limit: usize) -> String {
+    let Some(string) = value.as_str() else {
+        return abridged(value, limit);
+    };
+    let mut rest = string.chars();
+    let start = String::from_iter(rest.by_ref().take(limit));
+    start + rest.next().map_or("", |_| "…")
 }

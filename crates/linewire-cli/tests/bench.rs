@@ -68,7 +68,7 @@ fn every_mode_size_and_transport_is_measured() {
             / 2.0
             / (scenario["size"].as_f64().unwrap() + 105.0);
         assert!((0.95..1.2).contains(&overhead), "{scenario}");
-        assert!(median("p50_ns") <= result["p999_ns"].as_f64().unwrap());
+        assert!(median("p50_ns") > 0.0 && result["p99_ns"].is_null());
         if cfg!(target_os = "linux") {
             assert!(result["peak_memory_bytes"].as_u64().unwrap() > 0);
             assert!(result["cpu_ns_per_call"].is_object());
@@ -151,4 +151,47 @@ fn an_interrupt_leaves_no_process() {
     assert!(signal("0", &server) && signal("INT", &bench.id().to_string()));
     assert_eq!(bench.wait().unwrap().code(), Some(130));
     assert!(!signal("0", &server));
+}
+
+#[test]
+fn a_real_tool_is_called_with_its_arguments() {
+    let serve = [env!("CARGO_BIN_EXE_linewire"), "serve"];
+    let run = |flags: &str| {
+        let (code, mut scenarios) = bench(
+            &format!("--mode pipelined --rounds 1 --calls 2 --tool blob {flags}"),
+            &serve,
+        );
+        (code, scenarios[0]["results"][0].take())
+    };
+    for protocol in ["2025-11-25", "2026-07-28"] {
+        let (code, result) = run(&format!(
+            r#"--protocol {protocol} --arguments {{"bytes":9000}}"#
+        ));
+        let median = |figure: &str| result[figure]["median"].as_f64().unwrap();
+        let bytes = median("bytes_per_second") / median("calls_per_second");
+        assert!(code == 0 && (9000.0..10_000.0).contains(&bytes), "{result}");
+    }
+    assert_fails(run(r#"--arguments {"bytes":"many"}"#), 1, "a tool error");
+    assert_eq!(
+        command("--tool blob --arguments [1]", &serve)
+            .output()
+            .unwrap()
+            .status
+            .code(),
+        Some(2)
+    );
+}
+
+#[test]
+fn commands_have_ratios_to_the_first_and_only_supported_percentiles() {
+    let (_, scenarios) = bench(
+        "--mode pipelined --size 40 --rounds 1 --calls 1000",
+        &["cat", ":::", "cat"],
+    );
+    let [first, second] = [0, 1].map(|index| &scenarios[0]["results"][index]);
+    let median = |result: &Value, figure: &str| result[figure]["median"].as_f64().unwrap();
+    let ratio = median(second, "calls_per_second") / median(first, "calls_per_second");
+    assert!((median(second, "calls_per_second_ratio") / ratio - 1.0).abs() < 1e-9);
+    assert!(median(first, "p50_ns") <= first["p99_ns"].as_f64().unwrap());
+    assert!(first["p999_ns"].is_null());
 }

@@ -6,7 +6,8 @@ use bytesize::ByteSize;
 use clap::{ValueEnum, value_parser};
 use serde::Serialize;
 
-use crate::params::duration;
+use crate::json;
+use crate::params::{self, duration};
 use crate::target::Target;
 
 /// The largest text. Its request stays under the engine's default line limit.
@@ -20,6 +21,7 @@ Examples:
   linewire bench --size 40,4KiB,1MiB -- node server.js
   linewire bench --name old,new,limit -- ./old ::: ./new ::: cat
   linewire bench --mode fixed-rate --rate 5000 -- python server.py
+  linewire bench --tool search --arguments @query.json -- python server.py
   linewire bench --method tools/list -- python server.py";
 
 /// The arguments of `linewire bench`.
@@ -64,9 +66,12 @@ pub struct Args {
     #[arg(long, default_value = "apart")]
     pub pin: Pin,
 
-    /// The tool that echoes
+    /// The tool to call. Without --arguments it must echo a text
     #[arg(long, default_value = "echo")]
     pub tool: String,
+    /// Call the tool with these arguments: a JSON object, @FILE, or - for stdin
+    #[arg(long, value_name = "JSON", requires = "tool", conflicts_with_all = ["size", "argument", "prefix", "method"], value_parser = arguments)]
+    pub arguments: Option<String>,
     /// The tool's argument that takes the text
     #[arg(long, default_value = "text")]
     pub argument: String,
@@ -133,6 +138,12 @@ fn size(text: &str) -> Result<usize, &'static str> {
     let size = text.parse().ok().filter(|size| *size <= MAX_SIZE);
     size.map(|ByteSize(bytes)| bytes as usize)
         .ok_or("expected a size up to 48MiB, such as 40, 4KiB or 1.5MiB")
+}
+
+/// The arguments on one line, with their order and digits kept.
+fn arguments(text: &str) -> Result<String, String> {
+    let object = params::object(text).map_err(|failure| failure.message().to_owned())?;
+    Ok(json::tokens(object.get()).collect())
 }
 
 fn object(text: &str) -> serde_json::Result<serde_json::Map<String, serde_json::Value>> {

@@ -68,13 +68,17 @@ impl<'a> Trial<'a> {
         });
     }
 
-    fn measurement(self) -> Measurement {
+    fn measurement(&self, first: Option<&Samples>) -> Measurement {
         let words = self.contender.program.words.iter();
         Measurement {
             name: self.contender.name.clone(),
             command: words.map(|word| word.to_string_lossy().into()).collect(),
-            figures: self.samples.as_ref().ok().map(Samples::figures),
-            error: self.samples.err().map(|fault| fault.message),
+            figures: self.samples.as_ref().ok().map(|it| it.figures(first)),
+            error: self
+                .samples
+                .as_ref()
+                .err()
+                .map(|fault| fault.message.clone()),
         }
     }
 }
@@ -106,11 +110,15 @@ impl Bench<'_> {
         if let (Exit::Success, Some(fault)) = (self.exit, fault) {
             self.exit = fault.exit;
         }
+        let first = trials[0].samples.as_ref().ok().filter(|_| trials.len() > 1);
         Compared {
             scenario,
             depth: pace.depth,
             rate: pace.rate,
-            results: trials.into_iter().map(Trial::measurement).collect(),
+            results: trials
+                .iter()
+                .map(|trial| trial.measurement(first))
+                .collect(),
         }
     }
 

@@ -123,7 +123,7 @@ fn scenarios(args: &Args) -> Vec<Scenario> {
                 transport,
                 size,
             };
-            if mode == Mode::StartUp || args.method.is_some() {
+            if mode == Mode::StartUp || args.method.is_some() || args.arguments.is_some() {
                 scenarios.push(scenario(None));
             } else {
                 scenarios.extend(args.size.iter().map(|&size| scenario(Some(size))));

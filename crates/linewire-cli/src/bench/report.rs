@@ -55,7 +55,7 @@ pub struct Figures {
     /// Both directions together.
     pub bytes_per_second: Option<Spread>,
     pub p50_ns: Option<Spread>,
-    /// Over the calls of all rounds.
+    /// Over the calls of all rounds, if at least ten of them are that slow or slower.
     pub p99_ns: Option<u64>,
     pub p999_ns: Option<u64>,
     pub cpu_ns_per_call: Option<Spread>,
@@ -64,6 +64,11 @@ pub struct Figures {
     pub start_up_ns: Option<Spread>,
     pub peak_memory_bytes: Option<u64>,
     pub idle_memory_bytes: Option<u64>,
+    /// Each round's figure divided by the first command's in the same round.
+    pub calls_per_second_ratio: Option<Spread>,
+    pub p50_ratio: Option<Spread>,
+    pub cpu_ratio: Option<Spread>,
+    pub start_up_ratio: Option<Spread>,
 }
 
 /// A figure over the rounds.

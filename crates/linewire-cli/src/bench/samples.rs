@@ -73,22 +73,37 @@ impl Samples {
         self.peak_memory = self.peak_memory.max(tree.peak_memory());
     }
 
-    /// Sums up.
-    pub fn figures(&self) -> Figures {
-        let tail = |at| (!self.latency.is_empty()).then(|| self.latency.value_at_quantile(at));
+    /// Sums up, with ratios to the `first` command's samples.
+    pub fn figures(&self, first: Option<&Self>) -> Figures {
+        // A percentile is given only if ten calls lie beyond it, which takes 1,000 calls for p99.
+        let tail = |one_in: u64| {
+            let quantile = 1.0 - 1.0 / one_in as f64;
+            (self.latency.len() >= 10 * one_in).then(|| self.latency.value_at_quantile(quantile))
+        };
+        let ratio = |figure: fn(&Self) -> &Vec<f64>| {
+            let ratios = figure(self)
+                .iter()
+                .zip(figure(first?))
+                .map(|(ours, theirs)| ours / theirs);
+            Spread::of(&Vec::from_iter(ratios.filter(|ratio| ratio.is_finite())))
+        };
         Figures {
             mirror: self.mirror,
             calls: self.latency.len(),
             calls_per_second: Spread::of(&self.calls_per_second),
             bytes_per_second: Spread::of(&self.bytes_per_second),
             p50_ns: Spread::of(&self.p50),
-            p99_ns: tail(0.99),
-            p999_ns: tail(0.999),
+            p99_ns: tail(100),
+            p999_ns: tail(1000),
             cpu_ns_per_call: Spread::of(&self.cpu_per_call),
             generator_load: Spread::of(&self.generator_load),
             start_up_ns: Spread::of(&self.start_up),
             peak_memory_bytes: self.peak_memory,
             idle_memory_bytes: self.idle_memory,
+            calls_per_second_ratio: ratio(|it| &it.calls_per_second),
+            p50_ratio: ratio(|it| &it.p50),
+            cpu_ratio: ratio(|it| &it.cpu_per_call),
+            start_up_ratio: ratio(|it| &it.start_up),
         }
     }
 }

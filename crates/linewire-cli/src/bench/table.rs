@@ -12,6 +12,7 @@ const UNDER_LOAD: &[Column] = &[
     ("calls/s", |it| {
         spread(it.calls_per_second, |rate| term::count(rate.round() as u64))
     }),
+    ("vs first", |it| spread(it.calls_per_second_ratio, ratio)),
     ("bytes/s", |it| {
         Some(term::bytes(it.bytes_per_second?.median as u64))
     }),
@@ -28,19 +29,29 @@ const UNDER_LOAD: &[Column] = &[
 
 const AT_START: &[Column] = &[
     ("first reply", |it| spread(it.start_up_ns, time)),
+    ("vs first", |it| spread(it.start_up_ratio, ratio)),
     ("idle RSS", |it| it.idle_memory_bytes.map(term::bytes)),
 ];
 
 /// What the tables' signs mean.
 pub const LEGEND: &str = "Medians of the rounds, ± half their range. \
-    A generator near 100% busy may be the limit.";
+    A generator near 100% busy may be the limit.\n\
+    p99 needs 1,000 calls, and p99.9 needs 10,000.";
 
 fn time(nanos: f64) -> String {
     term::duration(Duration::from_nanos(nanos as u64))
 }
 
+fn ratio(ratio: f64) -> String {
+    let decimals = if ratio < 0.1 { 4 } else { 2 };
+    format!("{ratio:.decimals$}×")
+}
+
 fn spread(figure: Option<Spread>, show: fn(f64) -> String) -> Option<String> {
-    figure.map(|it| format!("{} ±{:>2.0}%", show(it.median), it.relative() * 100.0))
+    figure.map(|it| match it.min < it.max {
+        true => format!("{} ±{:>2.0}%", show(it.median), it.relative() * 100.0),
+        false => show(it.median),
+    })
 }
 
 fn title(compared: &Compared) -> String {
@@ -67,6 +78,12 @@ pub fn print(compared: &Compared) {
         Mode::StartUp => AT_START,
         _ => UNDER_LOAD,
     };
+    let figures = compared.results.iter().filter_map(|it| it.figures.as_ref());
+    let columns = Vec::from_iter(
+        columns
+            .iter()
+            .filter(|column| figures.clone().any(|it| column.1(it).is_some())),
+    );
     outln!("{}", title(compared).bold());
     let heading = Vec::from_iter(
         [""].into_iter()

@@ -143,10 +143,16 @@ impl<'a> Verifier<'a> {
 
     /// Checks a result in full, and keeps its line as the template of its variant.
     fn learn(&mut self, line: &[u8], id: Id, number: u64, result: Raw) -> Result<(), &'static str> {
-        let members = result.get_many(["isError", "content"]);
-        let [is_error, content] = members.map_err(|_| "a result that is no sound object")?;
-        if is_error.is_some_and(|flag| flag.text() == "true") {
+        let members = result.get_many(["isError", "content", "resultType"]);
+        let [is_error, content, kind] = members.map_err(|_| "a result that is no sound object")?;
+        if is_error.is_some_and(|flag| !matches!(flag.text(), "false" | "null")) {
             return Err("a tool error");
+        }
+        if kind
+            .and_then(|kind| kind.as_str())
+            .is_some_and(|kind| kind == "input_required")
+        {
+            return Err("a request for input");
         }
         let index = self.workload.index(number);
         let digits = digits(number);

@@ -48,7 +48,7 @@ impl Workload {
             Some(size) => (0..(BATCH / size.max(1)).clamp(1, 16).next_power_of_two())
                 .map(|seed| echo(args, text(size, seed as u64), meta))
                 .collect(),
-            None => vec![custom(args)],
+            None => vec![custom(args, meta)],
         };
         Self {
             opening: opening + "\n",
@@ -81,11 +81,20 @@ fn template(line: &str, stamp: Option<usize>) -> Template {
     template
 }
 
-fn echo(args: &Args, text: String, meta: Option<&Value>) -> Variant {
-    let (tool, argument, quoted) = (json!(args.tool), json!(args.argument), json!(text));
+/// The params of a call of the user's tool.
+fn tool_params(args: &Args, arguments: &str, meta: Option<&Value>) -> String {
     let meta = meta.map_or(String::new(), |meta| format!(r#","_meta":{meta}"#));
-    let head = format!(r#"{{"name":{tool},"arguments":{{{argument}:"#);
-    let line = line("tools/call", &format!("{head}{quoted}}}{meta}}}"), FIRST);
+    format!(
+        r#"{{"name":{},"arguments":{arguments}{meta}}}"#,
+        json!(args.tool)
+    )
+}
+
+fn echo(args: &Args, text: String, meta: Option<&Value>) -> Variant {
+    let head = format!("{{{}:", json!(args.argument));
+    let params = tool_params(args, &format!("{head}{}}}", json!(text)), meta);
+    let line = line("tools/call", &params, FIRST);
+    let head = format!(r#""arguments":{head}"#);
     let text_at = line.find(&head).map(|at| at + head.len() + 1);
     Variant {
         request: template(&line, text_at.filter(|_| text.len() >= DIGITS)),
@@ -93,12 +102,15 @@ fn echo(args: &Args, text: String, meta: Option<&Value>) -> Variant {
     }
 }
 
-fn custom(args: &Args) -> Variant {
+fn custom(args: &Args, meta: Option<&Value>) -> Variant {
     let params = args.params.clone().unwrap_or_default();
     let params = handshake::with_meta(params.into(), &args.protocol, CLIENT);
-    let method = args.method.as_deref().unwrap_or_default();
+    let request = match &args.arguments {
+        Some(arguments) => line("tools/call", &tool_params(args, arguments, meta), FIRST),
+        None => line(args.method.as_deref().unwrap_or_default(), &params, FIRST),
+    };
     Variant {
-        request: template(&line(method, &params, FIRST), None),
+        request: template(&request, None),
         text: None,
     }
 }

@@ -9,16 +9,18 @@ use crate::target::Target;
 
 const EXAMPLES: &str = "\
 Examples:
+  linewire call -- python server.py
   linewire call echo text=hello
-  linewire call tools/list -- python server.py
   linewire call resources/read uri=linewire://note
-  linewire call tools/call @params.json --json -- node server.js";
+  linewire call tools/call @params.json --json -- node server.js
+
+With no server named, `linewire serve` is called.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A method, such as tools/list, or the name of a tool
-    pub method: String,
+    /// A method, such as resources/read, or the name of a tool [default: list what the server has]
+    pub method: Option<String>,
 
     /// Its params or arguments: a JSON object, @FILE, - for stdin, or KEY=VALUE pairs
     pub params: Vec<String>,

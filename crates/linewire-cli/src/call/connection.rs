@@ -175,6 +175,11 @@ impl<'a> ServerConnection<'a> {
         })
     }
 
+    /// Whether a reply for which no call was waiting has come since the last call was made.
+    pub fn has_seen_extra_reply(&self) -> bool {
+        self.sightings.unexpected_response.load(Ordering::Relaxed)
+    }
+
     /// Fails if the reply to the last call stood behind other text, and a second one follows. The
     /// first was then part of a log line. The server may be stopped to find that out.
     pub fn confirm_reply(&mut self) -> Result<(), NoResult> {

@@ -2,37 +2,43 @@
 
 mod args;
 mod connection;
+mod lists;
 mod print;
 mod request;
+mod signature;
 
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use linewire::RpcError;
-use linewire_mcp::{Client, Error};
+use linewire_mcp::Error;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 pub use self::args::Args;
 use self::connection::{NoResult, ServerConnection};
+use self::lists::{Catalog, LISTS};
 use self::request::{Listing, Request};
 use crate::exit::{Exit, Failure, Outcome};
 use crate::interrupt;
-use crate::json::{entries, member, raw, string_member};
+use crate::json::{member, raw};
 use crate::judge::{self, Judge, Question, Violation};
-use crate::pages::Pages;
+
 use crate::term::{self, Paint};
 
-/// A result, and what the judge found in it.
-struct Answer {
-    result: Box<RawValue>,
-    is_tool: bool,
-    violations: Vec<Violation>,
-    time: Duration,
+enum Answer {
+    /// A result, and what the judge found in it.
+    Single {
+        result: Box<RawValue>,
+        is_tool: bool,
+        violations: Vec<Violation>,
+        time: Duration,
+    },
+    Lists(Catalog),
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let request = Request::parse(&args.method, &args.params)?;
+    let request = Request::parse(args.method.as_deref().unwrap_or_default(), &args.params)?;
     // Asides are for a person who is watching.
     let is_watched = io::stderr().is_terminal() && !args.json;
 
@@ -43,17 +49,37 @@ pub fn run(args: &Args) -> Outcome {
     server.end_waiting();
 
     let outcome = match answer {
-        Ok(answer) => {
-            let exit = print::result(&answer.result, answer.is_tool, args.json);
-            let is_valid = print::violations(&answer.violations);
+        Ok(Answer::Single {
+            result,
+            is_tool,
+            violations,
+            time,
+        }) => {
+            let exit = print::result(&result, is_tool, args.json);
+            let is_valid = print::violations(&violations);
             if is_watched {
-                let size = term::bytes(answer.result.get().len() as u64);
-                errln!(
-                    "{}",
-                    format!("{size} in {}", term::duration(answer.time)).dim()
-                );
+                let size = term::bytes(result.get().len() as u64);
+                errln!("{}", format!("{size} in {}", term::duration(time)).dim());
             }
             Ok(if is_valid { exit } else { Exit::Fault })
+        }
+        Ok(Answer::Lists(catalog)) => {
+            match args.json {
+                true => print::json(&catalog.to_json(), true),
+                false => catalog.print(),
+            }
+            match (
+                print::violations(&catalog.violations),
+                &catalog.failures[..],
+            ) {
+                (true, []) => Ok(Exit::Success),
+                (false, []) => Ok(Exit::Fault),
+                (_, failures) => Err(Failure::new(Exit::Fault, failures.join("\n"))),
+            }
+        }
+        Err(NoResult::Client(Error::Extension { result, .. })) => {
+            print::json(result.text(), args.json);
+            Ok(Exit::Success)
         }
         Err(NoResult::Client(Error::Rpc(error))) => {
             if args.json {
@@ -74,6 +100,13 @@ pub fn run(args: &Args) -> Outcome {
         Err(NoResult::Failure(failure)) => Err(failure),
     };
     server.stop();
+    if matches!(outcome, Ok(Exit::Success)) && server.has_seen_extra_reply() {
+        return Err(Failure::new(
+            Exit::Fault,
+            "the server sent a second reply, so the one above may not be the real one",
+        )
+        .note("it must log to stderr, and answer each request once"));
+    }
     match interrupt::is_raised() && term::stdout_is_closed() {
         true => Err(Failure::interrupted()),
         false => outcome,
@@ -104,8 +137,13 @@ fn call(
     }
     let mut judge = Judge::default();
     (judge.revision, judge.schema_time) = (Some(revision), judge.schema_time.min(args.timeout));
-    if request.may_be_tool() {
-        *listing = list_tools(server, &client, &request.name)?;
+    let list = LISTS.iter().find(|list| list.method == request.name);
+    if args.method.is_none() || list.is_some() && args.params.is_empty() {
+        let catalog = Catalog::read(server, &client, &mut judge, list)?;
+        server.confirm_reply()?;
+        return Ok(Answer::Lists(catalog));
+    } else if request.may_be_tool() {
+        *listing = lists::find_tool(server, &client, &request.name)?;
     }
     let mut strings = Vec::new();
     if let Some(tool) = listing.tool.as_deref().map(raw) {
@@ -144,68 +182,12 @@ fn call(
     }
     let result = result?;
     let question = Question::new(method, Some(raw(params.get())));
-    Ok(Answer {
+    Ok(Answer::Single {
         violations: judge.result(&question, raw(result.get())),
         is_tool: method == "tools/call",
         result,
         time,
     })
-}
-
-/// Reads pages of tools until one has the tool `name`. A list that fails gets a warning.
-fn list_tools(
-    server: &mut ServerConnection<'_>,
-    client: &Client,
-    name: &str,
-) -> Result<Listing, NoResult> {
-    let (mut listing, mut pages) = (Listing::default(), Pages::default());
-    let mut params = json!({});
-    let problem = loop {
-        let page = match server.wait(
-            "tools/list",
-            client.request::<Box<RawValue>>("tools/list", &params),
-        ) {
-            Ok(page) => page,
-            // A server without tools is right not to know the method.
-            Err(NoResult::Client(Error::Rpc(error)))
-                if error.code() == RpcError::METHOD_NOT_FOUND
-                    && client.server_capabilities()["tools"] == Value::Null =>
-            {
-                return Ok(listing);
-            }
-            Err(NoResult::Client(
-                error @ (Error::Rpc(_) | Error::Protocol(_) | Error::InputRequired(_)),
-            )) => break error.to_string(),
-            Err(stop) => return Err(stop),
-        };
-        let page = raw(page.get());
-        if !member(page, "tools").is_some_and(|tools| tools.is_array()) {
-            break "`tools` is not an array".to_owned();
-        }
-        for tool in entries(page, "tools") {
-            match string_member(tool, "name") {
-                Some(listed) if listed == name => {
-                    listing.tool = Some(tool.text().to_owned());
-                    return Ok(listing);
-                }
-                listed => listing
-                    .names
-                    .extend(listed.filter(|_| listing.names.len() < 100)),
-            }
-        }
-        match pages.after(page) {
-            Ok(Some(next)) => params = next,
-            Ok(None) => return Ok(listing),
-            Err(why) => break why.describe().to_owned(),
-        }
-    };
-    let (problem, name) = (term::excerpt(problem, 400), term::escape(name));
-    let warning = "warning:".warn();
-    server.say(format!(
-        "{warning} tools/list failed: {problem}\n  {name} is called as a tool, without its schema"
-    ));
-    listing.has_failed = true;
-    Ok(listing)
 }
 
 /// An error reply, and the tools that the user may have meant.

@@ -28,8 +28,12 @@ fn check_of(line: &str) -> &str {
 
 impl Baseline {
     pub fn read(path: &str) -> Result<Self, Failure> {
-        let mut lines = BTreeSet::new();
-        for (number, line) in (1..).zip(params::read_text(path)?.lines().map(normalize)) {
+        let (text, mut lines) = (params::read_text(path)?, BTreeSet::new());
+        for (number, line) in (1..).zip(
+            text.lines()
+                .flat_map(|line| line.split('\r'))
+                .map(normalize),
+        ) {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }

@@ -6,22 +6,38 @@ use std::rc::Rc;
 
 use linewire_core::Id;
 
+use super::entry::Place;
 use crate::judge::Question;
-use crate::term;
 
 /// The most calls that are followed at once. Past it, the oldest is forgotten.
-const LIMIT: usize = 100_000;
+pub const CALL_LIMIT: usize = 100_000;
 
 /// A request that awaits its reply.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct OpenCall {
     /// The id as it was written, escaped and cut short.
     pub id: String,
     pub method: Rc<str>,
+    pub tool: Option<Rc<str>>,
     pub question: Question,
-    pub line: u64,
-    pub us: Option<u64>,
-    pub cancelled: bool,
+    /// A hash of the method and of the name or URI that it is about.
+    pub subject: u64,
+    pub place: Place,
+    /// The number of its row in the timeline.
+    pub row: u64,
+    pub is_cancelled: bool,
+}
+
+impl OpenCall {
+    /// A subscription stays open, and is ended by a cancellation.
+    pub fn is_subscription(&self) -> bool {
+        &*self.method == "subscriptions/listen"
+    }
+
+    /// The microseconds from the request to a later line.
+    pub fn time_until(&self, later: Place) -> Option<u64> {
+        Some(later.us?.saturating_sub(self.place.us?))
+    }
 }
 
 /// Open calls, keyed by a hash of the id's value, so that a long id costs no memory.
@@ -31,37 +47,25 @@ pub struct OpenCalls {
     serials: HashMap<u64, u64>,
     in_order: BTreeMap<u64, (u64, OpenCall)>,
     opened: u64,
+    /// The highest number that has been an id.
+    pub highest_id: Option<u64>,
     /// How many calls were forgotten while still open.
     pub forgotten: u64,
 }
 
 impl OpenCalls {
-    /// Opens a call. Returns the open call that had the same id, if there was one.
-    pub fn open(
-        &mut self,
-        id: Id<'_>,
-        method: Rc<str>,
-        question: Question,
-        line: u64,
-        us: Option<u64>,
-    ) -> Option<OpenCall> {
-        let earlier = self.close(id).filter(|call| !call.cancelled);
-        if self.in_order.len() == LIMIT
+    /// Opens a call, and keeps at most `limit`. Returns any open call that had the same id.
+    pub fn open(&mut self, id: Id<'_>, call: OpenCall, limit: usize) -> Option<OpenCall> {
+        let earlier = self.close(id).filter(|call| !call.is_cancelled);
+        if self.in_order.len() >= limit
             && let Some((_, (key, oldest))) = self.in_order.pop_first()
         {
             self.serials.remove(&key);
-            self.forgotten += u64::from(!oldest.cancelled);
+            self.forgotten += u64::from(!oldest.is_cancelled);
         }
-        let call = OpenCall {
-            id: term::excerpt(id.text(), 64),
-            method,
-            question,
-            line,
-            us,
-            cancelled: false,
-        };
         let key = self.hasher.hash_one(id);
         self.opened += 1;
+        self.highest_id = self.highest_id.max(id.as_u64());
         self.serials.insert(key, self.opened);
         self.in_order.insert(self.opened, (key, call));
         earlier
@@ -82,9 +86,9 @@ impl OpenCalls {
         self.opened > 0
     }
 
-    /// The calls that are still owed a reply, oldest first. A subscription is owed none.
-    pub fn unanswered(self) -> impl Iterator<Item = OpenCall> {
+    /// The calls that have neither a reply nor a cancellation, oldest first.
+    pub fn into_waiting(self) -> impl Iterator<Item = OpenCall> {
         let open = self.in_order.into_values().map(|(_, call)| call);
-        open.filter(|call| !call.cancelled && &*call.method != "subscriptions/listen")
+        open.filter(|call| !call.is_cancelled)
     }
 }

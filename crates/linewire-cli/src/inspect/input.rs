@@ -1,46 +1,30 @@
-//! Reads either kind of file as a stream of entries, in bounded memory.
+//! Tells the kind of a file, and reads it as a stream of entries, in bounded memory.
 
 use std::io::{self, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use linewire::internal::{Item, LineReader, Refusal};
 use linewire_core::Kernel;
 
-use super::problem::{Problem, ProblemKind};
+use super::entry::{Entry, Place};
+use super::log::LogReader;
+use super::problem::{CR_ALONE, Problem, ProblemKind};
 use super::roles::Side;
 use crate::limits::LINE_LIMIT;
 use crate::recording::{self, Header, Record, Stream};
 use crate::term;
 
-/// Where a line stands in the file, and what the file knows about it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Place {
-    pub line: u64,
-    pub from: Option<Side>,
-    pub us: Option<u64>,
-}
+/// How much of a file's start decides its kind.
+const HEAD_BYTES: u64 = 1 << 20;
+const HEAD_LINES: usize = 2000;
 
-impl Place {
-    /// The place of a line in a file that is no recording.
-    pub fn plain(item: &Item<'_>) -> Self {
-        Self {
-            line: number(item),
-            ..Self::default()
-        }
-    }
-}
-
-/// What one line of the file holds.
-pub enum Entry<'a> {
-    /// The start of a recording.
-    Header(Header),
-    /// Recorded bytes.
-    Bytes(Place, Stream, &'a [u8]),
-    /// A record with no bytes.
-    Event(&'a Record<'a>),
-    /// A line of a recording that is no record.
-    Damaged(Problem),
-    /// A line of a file that is no recording.
-    Plain(Item<'a>),
+enum Format {
+    /// Other text may stand before the first record.
+    Recording {
+        has_begun: bool,
+    },
+    Messages,
+    Log(LogReader),
 }
 
 fn line_reader() -> LineReader {
@@ -63,15 +47,50 @@ pub fn describe(refusal: Refusal) -> String {
     }
 }
 
-/// Calls `each` for every line. The first object tells the kind of file.
+fn detect(head: &[u8], is_one_side: bool) -> io::Result<Format> {
+    let head = String::from_utf8_lossy(head);
+    let lines = head
+        .lines()
+        .map(str::trim_ascii)
+        .filter(|line| !line.is_empty());
+    let lines = lines.take(HEAD_LINES);
+    if let Some(first) = lines.clone().find(|line| line.starts_with('{')) {
+        // `jq` or `tail` may have left the header out.
+        let is_record = serde_json::from_str::<Record>(first).is_ok_and(|it| it.is_complete());
+        if is_record || first.contains("\"linewire_recording\"") {
+            return Ok(Format::Recording { has_begun: false });
+        }
+    }
+    let filter = match lines.clone().next() {
+        _ if is_one_side => return Ok(Format::Messages),
+        Some("{") => ".",
+        Some("[") => "'.[]'",
+        _ => {
+            return Ok(LogReader::detect(lines.flat_map(|line| line.split('\r')))
+                .map_or(Format::Messages, Format::Log));
+        }
+    };
+    Err(io::Error::other(format!(
+        "it is indented JSON, but each message must be on one line; `jq -c {filter}` converts it"
+    )))
+}
+
+/// Calls `each` for what every line holds. A file that `is_one_side` is never taken for a log.
 pub fn read(
-    mut source: impl Read,
+    source: impl Read,
+    is_one_side: bool,
     progress: &indicatif::ProgressBar,
     mut each: impl FnMut(Entry<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut reader = line_reader();
-    let mut is_recording = None;
-    let mut total = 0;
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let mut source = decoder
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(progress.wrap_read(source));
+    let mut head = Vec::new();
+    source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+    let mut format = detect(&head, is_one_side)?;
+    let (mut source, mut reader) = (head.chain(source), line_reader());
     while !term::stdout_is_closed() {
         let length = match reader.read_from(&mut source) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
@@ -86,36 +105,36 @@ pub fn read(
                 Item::Refused(refused) => (refused.start(), true),
                 _ => continue,
             };
-            if text.is_empty() {
-                continue;
-            }
-            if is_recording.is_none() && !text.starts_with(b"{") {
-                each(Entry::Plain(item))?;
-                continue;
-            }
-            if is_recording.is_none()
-                && let Some(header) = header(text)?
-            {
-                is_recording = Some(true);
-                each(Entry::Header(header))?;
-                continue;
-            }
-            // `jq` or `tail` may have left the header out.
-            let is_record = || serde_json::from_slice(text).is_ok_and(|r: Record| r.from.is_some());
-            if is_recording.is_none() && is_record() {
-                is_recording = Some(true);
-                each(Entry::Header(Header::default()))?;
-            }
-            match is_recording.get_or_insert(false) {
-                true => record(number(&item), text, is_whole, &mut each)?,
-                false => each(Entry::Plain(item))?,
+            let place = Place {
+                line: number(&item),
+                ..Place::default()
+            };
+            match &mut format {
+                _ if text.is_empty() => {}
+                Format::Recording { has_begun: true } => {
+                    record(place.line, text, is_whole, &mut each)?
+                }
+                Format::Recording { has_begun } if text.starts_with(b"{") => {
+                    *has_begun = true;
+                    let header = header(text)?;
+                    each(Entry::Header(header.clone().unwrap_or_default()))?;
+                    if header.is_none() {
+                        record(place.line, text, is_whole, &mut each)?;
+                    }
+                }
+                Format::Log(log) => {
+                    let mut outcome = Ok(());
+                    for line in String::from_utf8_lossy(text).split_terminator('\r') {
+                        log.line(place.line, line, &mut |entry| outcome = each(entry));
+                    }
+                    outcome?;
+                }
+                _ => each(Entry::Line(place, item))?,
             }
         }
         if length == 0 {
             break;
         }
-        total += length as u64;
-        progress.set_position(total);
     }
     Ok(())
 }
@@ -158,6 +177,7 @@ fn record(
         Err(error) if error.is_eof() && !is_whole => {
             return each(damaged("the recording ends inside a record".to_owned()));
         }
+        Err(_) if text.contains(&b'\r') => return each(damaged(CR_ALONE.to_owned())),
         Err(_) if header(text)?.is_some() => {
             return each(damaged("a second recording starts here".to_owned()));
         }
@@ -168,18 +188,17 @@ fn record(
             return each(damaged(format!("not a record: {cause}")));
         }
     };
+    let place = Place {
+        line,
+        from: record.from.and_then(Side::of),
+        us: Some(record.us),
+        server: None,
+    };
     match (record.take_bytes(), record.from) {
         (Err(error), _) => each(damaged(format!("not base64: {error}"))),
-        (Ok(bytes), _) if bytes.is_empty() => each(Entry::Event(&record)),
+        (Ok(bytes), _) if bytes.is_empty() => each(Entry::Event(place, &record)),
         (Ok(_), None) => each(damaged("not a record: missing field `from`".to_owned())),
-        (Ok(bytes), Some(stream)) => {
-            let place = Place {
-                line,
-                from: Side::of(stream),
-                us: Some(record.us),
-            };
-            each(Entry::Bytes(place, stream, &bytes))
-        }
+        (Ok(bytes), Some(stream)) => each(Entry::Bytes(place, stream, &bytes)),
     }
 }
 

@@ -5,6 +5,8 @@ use serde::Serialize;
 use super::roles::Side;
 use crate::term;
 
+pub const CR_ALONE: &str = "lines end in CR alone, but only LF ends a line";
+
 /// Something wrong at one line of the file.
 #[derive(Debug, Serialize)]
 pub struct Problem {
@@ -28,6 +30,8 @@ pub enum ProblemKind {
     Mismatch,
     /// A server's message that breaks the rules of its revision.
     BadResult,
+    /// A retry whose `requestState` is not the one that the server gave.
+    AlteredState,
     /// The recording itself is damaged here.
     BadRecord,
 }

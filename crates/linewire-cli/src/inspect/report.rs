@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use indicatif::ProgressBar;
+
+use super::entry::Place;
 use super::problem::Problem;
-use super::summary::{Bucket, Latency, Recording, Summary};
+use super::summary::{Bucket, Latency, ListedCall, Recording, Summary};
+use super::timeline::{Ending, Row, Timeline};
 use crate::term::{self, Paint, bytes, count, escape, plural};
 
-/// The most unanswered calls that are listed for people.
+/// The most unanswered or cancelled calls that are listed for people.
 const LISTED: usize = 20;
 
 const BAR_WIDTH: u64 = 40;
@@ -16,47 +20,133 @@ const JSON_START: &str = r#"{"version":1,"problems":["#;
 
 pub struct InspectReport {
     json: bool,
-    has_problems: bool,
+    timeline: Option<Timeline>,
+    progress: ProgressBar,
+    has_printed: bool,
 }
 
 impl InspectReport {
-    pub fn new(json: bool) -> Self {
+    pub fn new(json: bool, has_timeline: bool, progress: ProgressBar) -> Self {
         Self {
             json,
-            has_problems: false,
+            timeline: has_timeline.then(Timeline::default),
+            progress,
+            has_printed: false,
         }
     }
 
-    pub fn problem(&mut self, problem: &Problem) {
-        if self.json {
-            let before = if self.has_problems { "," } else { JSON_START };
-            out!("{before}{}", term::to_json(problem));
+    pub fn problem(&mut self, problem: &Problem, us: Option<u64>) {
+        let Problem {
+            line,
+            from,
+            cause,
+            excerpt,
+            ..
+        } = problem;
+        if self.timeline.is_some() {
+            let place = Place {
+                line: *line,
+                from: *from,
+                us,
+                server: None,
+            };
+            self.add_row(|| {
+                Row::note(place, "problem", format!("line {line}: {cause}: {excerpt}"))
+            });
+        } else if self.json {
+            let before = if self.has_printed { "," } else { JSON_START };
+            self.print(format!("{before}{}", term::to_json(problem)));
         } else {
-            let from = problem.from.map(|from| format!(" ({from})"));
-            let place = format!("line {}{}:", problem.line, from.unwrap_or_default());
-            outln!("{} {}", place.bad(), escape(&problem.cause));
-            outln!("  {}", problem.excerpt.as_str().dim());
+            let from = from.map(|from| format!(" ({from})")).unwrap_or_default();
+            let place = format!("line {line}{from}:");
+            self.print(format!(
+                "{} {}\n  {}\n",
+                place.bad(),
+                escape(cause),
+                excerpt.dim()
+            ));
         }
-        self.has_problems = true;
     }
 
-    pub fn finish(self, summary: &Summary) {
-        if self.json {
-            let before = if self.has_problems { "" } else { JSON_START };
-            return outln!("{before}],{}", &term::to_json(summary)[1..]);
+    /// Adds a row to the timeline, if there is one, and gives its number.
+    pub fn add_row(&mut self, row: impl FnOnce() -> Row) -> u64 {
+        let number = self
+            .timeline
+            .as_mut()
+            .map_or(0, |timeline| timeline.push(row()));
+        self.print_rows(false);
+        number
+    }
+
+    /// See [`Timeline::end`].
+    pub fn end_row(&mut self, number: u64, ending: Ending, otherwise: impl FnOnce() -> Row) {
+        if let Some(timeline) = &mut self.timeline {
+            timeline.end(number, ending, otherwise);
+            self.print_rows(false);
         }
-        if self.has_problems {
+    }
+
+    fn print_rows(&mut self, is_at_end: bool) {
+        while let Some(row) = self
+            .timeline
+            .as_mut()
+            .and_then(|timeline| timeline.pop(is_at_end))
+        {
+            self.print(
+                if self.json {
+                    term::to_json(&row)
+                } else {
+                    row.show()
+                } + "\n",
+            );
+        }
+    }
+
+    fn print(&mut self, text: String) {
+        self.has_printed = true;
+        self.progress.suspend(|| term::write_stdout(text));
+    }
+
+    pub fn finish(mut self, summary: &Summary) {
+        self.progress.finish_and_clear();
+        self.print_rows(true);
+        if self.json && self.timeline.is_none() {
+            let before = if self.has_printed { "" } else { JSON_START };
+            outln!("{before}],{}", &term::to_json(summary)[1..]);
+        }
+        if self.json || summary.messages == 0 && summary.is_clean() {
+            return;
+        }
+        if self.has_printed {
             outln!();
         }
         if let Some(recording) = &summary.recording {
             origin(recording);
         }
-        messages(summary);
-        if let Some(all) = &summary.latency {
+        if self.timeline.is_none() {
+            if summary.recording.is_some() {
+                outln!();
+            }
+            messages(summary);
+        }
+        if let (Some(all), None) = (&summary.latency, &self.timeline) {
             latencies(summary, all);
             histogram(&summary.histogram);
         }
+        tools(summary);
         calls(summary);
+        if !summary.is_clean() && !summary.stderr_tail.is_empty() && self.timeline.is_none() {
+            let source = if summary.is_log {
+                "the log's other text"
+            } else {
+                "stderr"
+            };
+            outln!("\n{}", format!("The end of {source}").bold());
+            summary
+                .stderr_tail
+                .iter()
+                .for_each(|line| outln!("  {}", escape(line)));
+        }
         if !summary.warnings.is_empty() {
             outln!("\n{}", "Warnings".warn());
             summary
@@ -73,18 +163,14 @@ fn micros(us: u64) -> String {
 }
 
 fn origin(recording: &Recording) {
-    let end = match (recording.exit_code, recording.exit_signal) {
-        (Some(code), _) => format!("exited with code {code}"),
-        (_, Some(signal)) => format!("ended by signal {signal}"),
-        _ => "no exit recorded".to_owned(),
-    };
+    let end = recording.describe_end();
     outln!(
         "{} {}",
         "Server".bold(),
         escape(recording.command.join(" "))
     );
     let (time, stderr) = (micros(recording.duration_us), bytes(recording.stderr_bytes));
-    outln!("  ran for {time}, {stderr} on stderr, {end}\n");
+    outln!("  ran for {time}, {stderr} on stderr, {end}");
 }
 
 fn messages(summary: &Summary) {
@@ -143,54 +229,127 @@ fn histogram(buckets: &[Bucket]) {
     }
 }
 
-fn calls(summary: &Summary) {
-    if !summary.two_sided {
-        if summary.messages > 0 {
-            let note = "no call has its reply here, so this is read as one direction";
-            outln!("\n{} {note}", "Calls".bold());
-        }
+fn tools(summary: &Summary) {
+    if summary.tools.is_empty() {
         return;
     }
+    let rows = summary.tools.iter().map(|(name, it)| {
+        let counts = [
+            it.calls,
+            it.tool_errors,
+            it.errors,
+            it.cancelled,
+            it.unanswered,
+        ]
+        .map(count);
+        [
+            std::slice::from_ref(name),
+            &counts[..],
+            &[it.max_us.map_or("-".into(), micros)],
+        ]
+        .concat()
+    });
+    let heading = [
+        "tool",
+        "calls",
+        "tool errors",
+        "error replies",
+        "cancelled",
+        "no reply",
+        "slowest",
+    ];
     outln!(
-        "\n{} {} answered, {} cancelled, {} unanswered",
-        "Calls".bold(),
-        count(summary.answered),
-        count(summary.cancelled),
-        count(summary.unanswered),
+        "\n{}\n{}",
+        "Tools".bold(),
+        term::table(&heading, 1, rows.collect())
     );
-    for call in summary.unanswered_calls.iter().take(LISTED) {
-        let place = format!("line {} ({}):", call.line, call.from);
-        let method = escape(&call.method);
-        outln!("  {} {method}, id {}, got no reply", place.bad(), call.id);
+    for (name, counts) in &summary.tools {
+        if let Some(error) = &counts.last_error {
+            outln!(
+                "  {} {}",
+                format!("last error of {}:", escape(name)).warn(),
+                escape(error)
+            );
+        }
     }
-    if summary.unanswered > LISTED as u64 {
-        outln!("  and {} more", count(summary.unanswered - LISTED as u64));
+}
+
+/// Lists the first of `total` calls, each with what became of it.
+fn list_calls(calls: &[ListedCall], total: u64, fate: &str) {
+    for call in calls.iter().take(LISTED) {
+        let place = format!("line {} ({}):", call.line, call.from);
+        let tool = call
+            .tool
+            .as_ref()
+            .map(|tool| format!(" {tool}"))
+            .unwrap_or_default();
+        let after = call
+            .after_us
+            .map(|us| format!(" after {}", micros(us)))
+            .unwrap_or_default();
+        let reason = call
+            .reason
+            .as_ref()
+            .map(|it| format!(": {it}"))
+            .unwrap_or_default();
+        let text = format!(
+            "{}{tool}, id {}, {fate}{after}{reason}",
+            call.method, call.id
+        );
+        outln!("  {} {}", place.bad(), escape(text));
+    }
+    if total > LISTED as u64 {
+        outln!("  and {} more", count(total - LISTED as u64));
+    }
+}
+
+fn calls(summary: &Summary) {
+    if summary.two_sided {
+        let [answered, cancelled, unanswered] =
+            [summary.answered, summary.cancelled, summary.unanswered].map(count);
+        outln!(
+            "\n{} {answered} answered, {cancelled} cancelled, {unanswered} unanswered",
+            "Calls".bold()
+        );
+    } else if summary.messages > 0 {
+        outln!(
+            "\n{} no call has its reply here, so this is read as one direction",
+            "Calls".bold()
+        );
+    }
+    list_calls(&summary.abandoned_calls, summary.abandoned, "was cancelled");
+    list_calls(
+        &summary.unanswered_calls,
+        summary.unanswered,
+        "got no reply",
+    );
+    if summary.shortened > 0 {
+        let messages = plural(summary.shortened, "message");
+        outln!("  the log has not kept {messages} whole; `linewire tap --record` keeps everything");
     }
     if summary.not_followed > 0 {
         let calls = plural(summary.not_followed, "call");
-        outln!("  {calls} not followed, since too many were open at once");
+        outln!("  {calls} not followed, since too many were open at once or the log has gaps");
     }
 }
 
 fn verdict(summary: &Summary) {
-    let found = [
-        (summary.bad_lines, "bad line", ""),
-        (
-            summary.wrong_direction,
-            "message",
-            " in the wrong direction",
+    let found = Vec::from_iter(
+        summary
+            .problems()
+            .map(|(n, noun, rest)| plural(n, noun) + rest),
+    );
+    let failed = summary
+        .tools
+        .values()
+        .map(|it| it.tool_errors + it.errors)
+        .sum();
+    match (&found[..], failed) {
+        ([], 0) => outln!("\n{}", "No problems".good()),
+        ([], _) => outln!(
+            "\n{}, but the protocol was kept",
+            format!("{} failed", plural(failed, "tool call")).warn()
         ),
-        (summary.mismatched, "mismatched id", ""),
-        (summary.bad_results, "fault", " in results"),
-        (summary.unanswered, "unanswered call", ""),
-    ];
-    let found = found.iter().filter(|(number, ..)| *number > 0);
-    let found: Vec<_> = found
-        .map(|(n, noun, rest)| plural(*n, noun) + rest)
-        .collect();
-    match found.is_empty() {
-        true if summary.messages == 0 => {}
-        true => outln!("\n{}", "No problems".good()),
-        false => outln!("\n{} {}", "Problems".bad(), found.join(", ")),
+        _ => outln!("\n{} {}", "Problems".bad(), found.join(", ")),
     }
 }

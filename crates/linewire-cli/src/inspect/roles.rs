@@ -63,20 +63,10 @@ impl Side {
             _ => None,
         }
     }
-
-    /// The likely sender of a message, for a file that does not say.
-    pub fn guess(message: &Message<'_>, method: Option<&str>) -> Self {
-        match (message, method) {
-            (_, Some("notifications/progress")) => Self::Server,
-            (_, Some(method)) => Self::sending(method).unwrap_or(Self::Client),
-            (Message::Result { result, .. }, _) if answers_a_server(*result) => Self::Client,
-            _ => Self::Server,
-        }
-    }
 }
 
 /// Whether a result is shaped like one of roots, sampling or elicitation.
-fn answers_a_server(result: Raw<'_>) -> bool {
+pub fn answers_a_server(result: Raw<'_>) -> bool {
     matches!(
         result.get_many(["roots", "model", "role", "action"]),
         Ok([Some(_), ..] | [_, Some(_), Some(_), _] | [.., Some(_)])

@@ -1,6 +1,6 @@
 //! The figures of a file. `--json` prints them as they stand here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use hdrhistogram::Histogram;
@@ -23,8 +23,12 @@ pub struct Summary {
     pub answered: u64,
     pub cancelled: u64,
     pub unanswered: u64,
-    pub unanswered_calls: Vec<Unanswered>,
-    /// Calls that were forgotten, because too many were open at once.
+    pub unanswered_calls: Vec<ListedCall>,
+    /// Cancelled calls other than subscriptions and era probes, for which that is the usual end.
+    pub abandoned: u64,
+    pub abandoned_calls: Vec<ListedCall>,
+    pub tools: BTreeMap<String, ToolCounts>,
+    /// Calls whose end is unknown, because too many were open at once or a log has gaps.
     pub not_followed: u64,
     pub bad_lines: u64,
     pub wrong_direction: u64,
@@ -33,6 +37,13 @@ pub struct Summary {
     pub bad_results: u64,
     /// What the judge of results only warns of, each thing once.
     pub warnings: BTreeSet<String>,
+    pub altered_states: u64,
+    /// Whether the messages were taken from another program's log.
+    pub is_log: bool,
+    /// Messages that the log has cut short or only described.
+    pub shortened: u64,
+    /// The last lines of a recording's stderr, or of a log's other text.
+    pub stderr_tail: VecDeque<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -43,6 +54,32 @@ pub struct Recording {
     pub stderr_bytes: u64,
     pub exit_code: Option<i32>,
     pub exit_signal: Option<i32>,
+    /// Whether the server ended with a failure, though no signal had been sent to it.
+    pub crashed: bool,
+}
+
+impl Recording {
+    pub fn describe_end(&self) -> String {
+        match (self.exit_code, self.exit_signal) {
+            (Some(code), _) => format!("exited with code {code}"),
+            (_, Some(signal)) => format!("ended by signal {signal}"),
+            _ => "no exit recorded".to_owned(),
+        }
+    }
+}
+
+/// How the calls of one tool ended.
+#[derive(Debug, Default, Serialize)]
+pub struct ToolCounts {
+    pub calls: u64,
+    /// Results with `isError`.
+    pub tool_errors: u64,
+    /// Error replies.
+    pub errors: u64,
+    pub cancelled: u64,
+    pub unanswered: u64,
+    pub max_us: Option<u64>,
+    pub last_error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -112,17 +149,38 @@ pub struct Bucket {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Unanswered {
+pub struct ListedCall {
     pub line: u64,
     pub from: Side,
     pub id: String,
     pub method: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_us: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl Summary {
+    /// Each kind of problem that was found: its number, a noun, and the words after that.
+    pub fn problems(&self) -> impl Iterator<Item = (u64, &'static str, &'static str)> {
+        let crashed = self.recording.as_ref().is_some_and(|it| it.crashed);
+        let all = [
+            (self.bad_lines, "bad line", ""),
+            (self.wrong_direction, "message", " in the wrong direction"),
+            (self.mismatched, "mismatched id", ""),
+            (self.bad_results, "fault", " in results"),
+            (self.altered_states, "altered request state", ""),
+            (self.unanswered, "unanswered call", ""),
+            (self.abandoned, "cancelled call", ""),
+            (crashed.into(), "crash", " of the server"),
+        ];
+        all.into_iter().filter(|(number, ..)| *number > 0)
+    }
+
     pub fn is_clean(&self) -> bool {
-        self.bad_lines + self.wrong_direction + self.mismatched + self.bad_results + self.unanswered
-            == 0
+        self.problems().next().is_none()
     }
 
     pub fn set_latencies(&mut self, by_method: &BTreeMap<Rc<str>, Histogram<u64>>) {

@@ -80,6 +80,13 @@ impl<'a> Record<'a> {
         record
     }
 
+    /// Whether it has a stream and that stream's bytes or end, as another program's record has not.
+    pub fn is_complete(&self) -> bool {
+        let texts = [&self.line, &self.part, &self.event];
+        let encoded = self.line_base64.as_ref().or(self.part_base64.as_ref());
+        self.from.is_some() && (texts.iter().any(|text| text.is_some()) || encoded.is_some())
+    }
+
     /// The exact bytes that passed, with their LF. An event has none.
     pub fn take_bytes(&mut self) -> Result<Vec<u8>, base64::DecodeError> {
         let ended = self.line.is_some() || self.line_base64.is_some();

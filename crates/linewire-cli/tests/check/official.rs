@@ -196,7 +196,16 @@ pub fn the_rules_agree_with_the_official_schemas() {
             for (index, result) in results.iter().enumerate() {
                 let mut problems = report["problems"].as_array().unwrap().iter();
                 let ours = problems.find(|problem| problem["line"] == 2 * index + 2);
-                let theirs = validator.check(&result.to_string()).err();
+                // These two hold any JSON, but the generated schema of JSON values lacks fractions.
+                let is_free = |path: &str| {
+                    ["capabilities.logging.", "capabilities.completions."]
+                        .iter()
+                        .any(|it| path.starts_with(it))
+                };
+                let theirs = validator
+                    .check(&result.to_string())
+                    .err()
+                    .filter(|it| !is_free(&it.path));
                 if ours.is_some() != theirs.is_some() {
                     disagreements.push(format!(
                         "{revision} {method}: ours {:?}, theirs {theirs:?}",

@@ -23,7 +23,10 @@ fn a_tool_is_called_by_name_in_every_revision() {
 #[test]
 fn a_method_is_called_in_an_era_that_has_it() {
     assert_eq!(json(&call(&["ping"])), json!({}));
-    assert_eq!(json(&call(&["tools/list"]))["resultType"], "complete");
+    assert_eq!(
+        json(&call(&["tools/list", "--json"]))["resultType"],
+        "complete"
+    );
     let read = call(&["resources/read", "uri=linewire://note", "--json"]);
     assert_eq!(json(&read)["contents"][0]["uri"], "linewire://note");
     assert_eq!(text(&read.stdout).lines().count(), 1);
@@ -94,6 +97,20 @@ fn a_result_cannot_act_on_the_terminal() {
     let output = call(&["echo", argument, "--json"]);
     assert!(output.stdout.is_ascii());
     assert_eq!(json(&output)["content"][0]["text"], argument[5..]);
+}
+
+#[test]
+fn with_no_method_the_server_is_listed() {
+    let output = call(&[]);
+    assert!(output.status.success());
+    for line in [
+        "  sleep(ms: integer)\n      Waits, ",
+        "Prompts\n  greet(name)\n",
+        "  linewire://note  note\n",
+    ] {
+        assert_contains(&output.stdout, line);
+    }
+    assert_eq!(json(&call(&["--json"]))["prompts"][0]["name"], "greet");
 }
 
 #[test]
@@ -275,6 +292,38 @@ mod scripts {
             text(&answering(&["t"], "printf 50%%; said real").stdout),
             "real\n"
         );
+    }
+
+    #[test]
+    fn a_second_reply_on_a_line_of_its_own_is_a_failure() {
+        let output = answering(&["t"], "said old; said real");
+        assert_eq!(output.status.code(), Some(1));
+        assert_contains(&output.stderr, "a second reply");
+    }
+
+    #[test]
+    fn every_page_is_listed_and_a_list_that_never_ends_fails() {
+        let list = |last: &str| {
+            format!(
+                r#"case $line in
+        *cursor*) reply '{{"tools":[{{"name":"b","inputSchema":{{"type":"object"}}}}]{last}}}';;
+        *) reply '{{"tools":[{{"name":"a","inputSchema":{{"type":"object"}}}}],"nextCursor":""}}';;
+        esac"#
+            )
+        };
+        assert_eq!(
+            text(&scripted(&["tools/list"], &list(""), "").stdout),
+            "Tools\n  a()\n  b()\n"
+        );
+        let merged = json(&scripted(&["tools/list", "--json"], &list(""), ""));
+        assert_eq!(
+            (&merged["tools"][1]["name"], merged.get("nextCursor")),
+            (&json!("b"), None)
+        );
+        let endless = scripted(&[], &list(r#","nextCursor":"""#), "");
+        assert_eq!(endless.status.code(), Some(1));
+        assert_contains(&endless.stdout, "b()");
+        assert_contains(&endless.stderr, "cursor repeats");
     }
 
     #[test]

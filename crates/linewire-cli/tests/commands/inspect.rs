@@ -10,19 +10,19 @@ const VERSION_1: &str = concat!(
     "/tests/fixtures/recording-v1.jsonl"
 );
 
-fn inspect(file: impl AsRef<[u8]>) -> Value {
+pub fn inspect(file: impl AsRef<[u8]>) -> Value {
     json(&run(&["inspect", "--json", "-"], file))
 }
 
-fn request(id: impl Into<Value>, method: &str) -> Value {
+pub fn request(id: impl Into<Value>, method: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id.into(), "method": method})
 }
 
-fn result(id: impl Into<Value>) -> Value {
+pub fn result(id: impl Into<Value>) -> Value {
     json!({"jsonrpc": "2.0", "id": id.into(), "result": {}})
 }
 
-fn recording(records: impl IntoIterator<Item = (u64, &'static str, Value)>) -> String {
+pub fn recording(records: impl IntoIterator<Item = (u64, &'static str, Value)>) -> String {
     let records = records.into_iter().map(|(us, from, message)| {
         format!(
             "{}\n",
@@ -33,7 +33,7 @@ fn recording(records: impl IntoIterator<Item = (u64, &'static str, Value)>) -> S
 }
 
 /// Each problem's line and kind.
-fn problems(report: &Value) -> Vec<(u64, &str)> {
+pub fn problems(report: &Value) -> Vec<(u64, &str)> {
     let problems = report["problems"].as_array().unwrap().iter();
     problems
         .map(|p| (p["line"].as_u64().unwrap(), p["kind"].as_str().unwrap()))
@@ -194,7 +194,7 @@ fn each_bad_line_has_its_number_and_cause() {
         assert_eq!(problem["line"], line);
         assert_contains(problem["cause"].as_str().unwrap().as_bytes(), cause);
     }
-    assert_eq!(report["messages"], 1);
+    assert_eq!(report["messages"], 2);
 }
 
 #[test]
@@ -249,8 +249,17 @@ fn respell(line: &str) -> String {
     spaced.encode_utf16().map(escape).collect()
 }
 
+/// The report without the line numbers of cancelled calls, which blank lines change.
+fn figures(file: impl AsRef<[u8]>) -> Value {
+    let mut report = inspect(file);
+    for call in report["abandoned_calls"].as_array_mut().unwrap() {
+        call["line"].take();
+    }
+    report
+}
+
 fn assert_same_however_saved(file: &str) {
-    let expected = inspect(file);
+    let expected = figures(file);
     assert_eq!(expected["messages"], file.lines().count());
     assert_eq!(expected["problems"], json!([]));
     for saved in [
@@ -260,7 +269,7 @@ fn assert_same_however_saved(file: &str) {
         file.trim_end().to_owned(),
         file.lines().map(|line| respell(line) + "\n").collect(),
     ] {
-        assert_eq!(inspect(saved), expected);
+        assert_eq!(figures(saved), expected);
     }
 
     let old_mac = inspect(file.replace('\n', "\r"));
@@ -271,12 +280,7 @@ fn assert_same_however_saved(file: &str) {
 
     let utf16 = format!("\u{feff}{file}");
     let utf16: Vec<u8> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_contains(
-        inspect(utf16)["problems"][0]["cause"]
-            .to_string()
-            .as_bytes(),
-        "UTF-16",
-    );
+    assert_eq!(figures(utf16), expected);
 }
 
 #[test]
@@ -309,8 +313,8 @@ fn shared_traffic_gives_the_same_figures_however_it_is_saved() {
                 .rsplit('.')
                 .next();
             assert_eq!(inspect(&file)["answered"], 0, "{path:?}");
-            let named = run(&["inspect", "--from", side.unwrap(), "-"], &file);
-            assert!(named.status.success(), "{named:?}");
+            let named = run(&["inspect", "--json", "--from", side.unwrap(), "-"], &file);
+            assert_eq!(problems(&json(&named)), [], "{path:?}");
         }
     }
 }
@@ -375,7 +379,10 @@ fn a_huge_batch_takes_memory_in_proportion_to_its_line() {
         .unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    stdin.write_all(b"oops\n").unwrap();
+    // The first mebibyte is read before anything is printed.
+    stdin
+        .write_all(format!("oops\n{}", " \n".repeat(1 << 19)).as_bytes())
+        .unwrap();
     assert_eq!(lines.by_ref().take(2).count(), 2);
     let before = linewire_tests::procfs::peak_resident(child.id());
     stdin.write_all(line.as_bytes()).unwrap();

@@ -2,7 +2,9 @@
 
 mod call;
 mod inspect;
+mod logs;
 mod serve;
 mod support;
 #[cfg(unix)]
 mod tap;
+mod timeline;

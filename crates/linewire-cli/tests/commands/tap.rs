@@ -223,7 +223,7 @@ fn quiet_stdout_leaves_only_messages() {
     ];
     let output = run(&args, format!("{request}\n"));
 
-    assert_eq!(text(&output.stdout), format!("{reply}\n{torn}\n"));
+    assert_eq!(text(&output.stdout), format!("{torn}\n{reply}\n"));
     assert_eq!(
         text(&output.stderr),
         format!("{noise}\nLoading {{1}}...\nsent {reply}\nbye")

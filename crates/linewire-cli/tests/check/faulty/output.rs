@@ -32,7 +32,7 @@ pub fn respond(id: &str, outcome: Result<Value, Value>) {
         _ => id,
     };
     let (key, value) = outcome.map_or_else(|error| ("error", error), |value| ("result", value));
-    let extra = if has("null-error") && key == "result" && id == "104" {
+    let extra = if has("null-error") && value == json!({}) {
         r#","error":null"#
     } else {
         ""

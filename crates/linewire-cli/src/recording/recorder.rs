@@ -108,11 +108,16 @@ impl Recorder {
         track.start.clear();
         let name = ["client", "server", "stderr"][from as usize];
         let _ = write!(track.start, r#"{{"us":{us},"from":"{name}","line":"#);
+        // The lines after the first lie wholly in this chunk, so one check of UTF-8 serves them all.
+        let ends = memchr::memchr(b'\n', chunk).zip(memchr::memrchr(b'\n', chunk));
+        let is_rest_text = ends.is_some_and(|(first, last)| is_text(&chunk[first..last]));
+        let mut is_checked = false;
         track.lines.feed(chunk, |bytes, ended| {
-            match simdutf8::basic::from_utf8(bytes) {
-                Ok(line) if ended => track.batch.push_between(&track.start, line, b"}\n"),
-                _ => track.batch.push(&Record::of_bytes(us, from, bytes, ended)),
+            match ended && (is_checked || is_text(bytes)) {
+                true => track.batch.push_line(&track.start, bytes),
+                false => track.batch.push(&Record::of_bytes(us, from, bytes, ended)),
             }
+            is_checked = is_rest_text;
         });
         self.write(&mut track.batch);
     }
@@ -215,6 +220,10 @@ fn warn(text: String) {
     let _ = done.recv_timeout(Duration::from_secs(1));
 }
 
+fn is_text(bytes: &[u8]) -> bool {
+    simdutf8::basic::from_utf8(bytes).is_ok()
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -230,16 +239,19 @@ struct Batch {
 
 impl Batch {
     fn push(&mut self, value: &impl Serialize) {
-        self.push_between(b"", value, b"\n");
+        let encoder = self.encoder;
+        let pushed = encoder.value(self, value).and_then(|()| self.put(b"\n"));
+        pushed.expect("strings and integers always encode, and the sink grows");
     }
 
+    /// Adds the record of a line of UTF-8, given all that stands before the line.
     #[inline]
-    fn push_between(&mut self, before: &[u8], value: &(impl Serialize + ?Sized), after: &[u8]) {
+    fn push_line(&mut self, start: &[u8], line: &[u8]) {
         let encoder = self.encoder;
-        self.put(before)
-            .and_then(|()| encoder.value(self, value))
-            .and_then(|()| self.put(after))
-            .expect("strings and integers always encode, and the sink grows");
+        self.put(start)
+            .and_then(|()| encoder.quoted(self, line))
+            .and_then(|()| self.put(b"}\n"))
+            .expect("the sink grows");
     }
 }
 

@@ -54,6 +54,7 @@ fn read_line(child: &mut Child) -> String {
 fn awkward_bytes() -> Vec<u8> {
     let mut bytes: Vec<u8> = (0..=255).collect();
     bytes.extend("\n\u{feff}{\"a\":\"世\\ud83d\"}\r\n\n".as_bytes());
+    bytes.extend(b"text\nnot \xff text\ntext\n");
     bytes.extend("世界 ".repeat(1_300_000).as_bytes());
     bytes.extend(b"\nlast \xe4\xb8");
     bytes

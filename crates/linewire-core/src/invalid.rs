@@ -106,10 +106,11 @@ pub enum Cause {
     Torn,
     /// A fault in the JSON of the message's top level.
     MalformedEnvelope,
-    /// A fault in the JSON below the top level, found in strict mode.
+    /// A fault in the JSON below the top level: in strict mode, or in a member that JSON-RPC does
+    /// not define.
     MalformedPayload,
-    /// A value nested deeper than [`MAX_DEPTH`](crate::MAX_DEPTH): in strict mode, or in place of a
-    /// message in a batch.
+    /// A value nested deeper than [`MAX_DEPTH`](crate::MAX_DEPTH): in strict mode, in a member that
+    /// JSON-RPC does not define, or in place of a message in a batch.
     TooDeep,
     /// A message must be an object.
     NotAnObject,

@@ -99,7 +99,8 @@ impl Tree {
         }
     }
 
-    /// Whether it breaks serde's contract, which serde_json does not guard against.
+    /// Whether it breaks serde's contract, which serde_json does not guard against, or holds a NaN
+    /// or an infinity, for which serde_json writes `null`.
     pub(super) fn misbehaves(&self) -> bool {
         match self {
             Self::Wrapper(_, _, inner) => inner.misbehaves(),
@@ -107,6 +108,11 @@ impl Tree {
             Self::Map(entries) => entries
                 .iter()
                 .any(|(k, v)| k.misbehaves() || v.misbehaves()),
+            Self::Scalar(style, bits) => match style % 18 {
+                6 => !f32::from_bits(*bits as u32).is_finite(),
+                7 => !f64::from_bits(*bits as u64).is_finite(),
+                _ => false,
+            },
             Self::Fault(..) => true,
             _ => false,
         }

@@ -1,6 +1,6 @@
 //! Walks one level of an object or array: checks that level's grammar and skips what is nested.
 
-use crate::raw::{Known, Raw};
+use crate::code_points::token_spells;
 use crate::scan::skip::Skip;
 use crate::scan::{grammar, string};
 use crate::simd::{Kernel, Simd, Task};
@@ -84,6 +84,16 @@ pub(crate) fn validate(kernel: Kernel, bytes: &[u8]) -> Result<(), JsonError> {
     Cursor::new(bytes, checked_end(kernel, bytes, 0, MAX_DEPTH)?).finish()
 }
 
+/// What has been checked of a value, so that nothing is checked twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(usize)] // See `Choice`.
+pub(crate) enum Known {
+    Nothing,
+    Valid,
+    PlainString,
+    EscapedString,
+}
+
 /// Where a key or a value lies, and what the walk learned of it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token {
@@ -98,11 +108,6 @@ impl Token {
         &source[self.start..self.end]
     }
 
-    #[inline(always)]
-    pub(crate) fn raw(self, source: &str, kernel: Kernel) -> Raw<'_> {
-        Raw::known(&source[self.start..self.end], kernel, self.known)
-    }
-
     /// Whether this is a string that means `text`.
     #[inline(always)]
     pub(crate) fn spells(self, source: &[u8], text: &str) -> bool {
@@ -111,7 +116,7 @@ impl Token {
                 self.end - self.start == text.len() + 2
                     && source[self.start + 1..self.end - 1] == *text.as_bytes()
             }
-            Known::EscapedString => crate::string::token_spells(self.bytes(source), text),
+            Known::EscapedString => token_spells(self.bytes(source), text),
             Known::Nothing | Known::Valid => false,
         }
     }

@@ -5,8 +5,8 @@ use core::hash::{Hash, Hasher};
 
 use serde::{Serialize, Serializer};
 
+use crate::code_points::CodePoints;
 use crate::number::Decimal;
-use crate::string::CodePoints;
 use crate::verbatim::OneLine;
 use crate::{JsonStr, Kernel, Raw};
 
@@ -75,6 +75,14 @@ impl<'a> Id<'a> {
             },
             _ => false,
         }
+    }
+}
+
+impl<'a> Raw<'a> {
+    /// The value as an id, if it is a valid string or number.
+    pub fn as_id(&self) -> Option<Id<'a>> {
+        let is_id = self.as_str().is_some() || self.number().is_some();
+        is_id.then_some(Id::from_token(self.text()))
     }
 }
 

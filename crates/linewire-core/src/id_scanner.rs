@@ -1,8 +1,9 @@
 //! Finds the id of a line that is too long to keep.
 
 use crate::cursor::Cursor;
-use crate::parser::{BOM, Member};
+use crate::parser::Member;
 use crate::scan::skip::Skip;
+use crate::syntax::BOM;
 use crate::{Id, Intent, Kernel, syntax};
 
 /// The longest id that is recovered, not counting a string's quotes.

@@ -35,6 +35,7 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod code_points;
 mod cursor;
 mod encode;
 mod id;
@@ -60,8 +61,8 @@ pub use id::Id;
 pub use id_scanner::IdScanner;
 pub use invalid::{Cause, Intent, Invalid};
 pub use members::{Elements, Members};
-pub use message::{Frame, Kind, Message};
-pub use parser::{Batch, Parser};
+pub use message::{Kind, Message};
+pub use parser::{Batch, Frame, Parser};
 pub use raw::{Json, Raw};
 pub use simd::Kernel;
 pub use splitter::{Piece, Splitter, Storage};

@@ -8,6 +8,41 @@ use crate::simd::{Simd, Task};
 use crate::syntax::{Fault, JsonError};
 use crate::{JsonStr, Raw};
 
+impl<'a> Raw<'a> {
+    /// The member named `key`.
+    ///
+    /// # Errors
+    /// If this is no object, its top level is malformed, or `key` is repeated.
+    #[inline(always)]
+    pub fn get(&self, key: &str) -> Result<Option<Raw<'a>>, JsonError> {
+        self.get_many([key]).map(|[value]| value)
+    }
+
+    /// The members named by `keys`, in one walk.
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get).
+    #[inline(always)]
+    pub fn get_many<const N: usize>(
+        &self,
+        keys: [&str; N],
+    ) -> Result<[Option<Raw<'a>>; N], JsonError> {
+        let mut found = [None; N];
+        find(self, &keys.map(Key::new), &mut found)?;
+        Ok(found)
+    }
+
+    /// An object's keys and values, in order. Anything else yields one error.
+    pub fn members(&self) -> Members<'a> {
+        Members::new(*self)
+    }
+
+    /// An array's values, in order. Anything else yields one error.
+    pub fn elements(&self) -> Elements<'a> {
+        Elements::new(*self)
+    }
+}
+
 const WORD: usize = size_of::<u128>();
 
 /// The name of a member that is looked for. A short one is also kept as the word `"name":`, which
@@ -139,7 +174,7 @@ impl<'a> Entries<'a> {
 
 #[inline(always)]
 fn part<'a>(container: Raw<'a>, token: Token) -> Raw<'a> {
-    token.raw(container.text(), container.kernel())
+    Raw::of_token(container.text(), token, container.kernel())
 }
 
 /// The keys and values of an object; see [`Raw::members`]. It ends at its first error.

@@ -1,17 +1,6 @@
-//! What a line holds.
+//! The four kinds of message.
 
-use crate::{Batch, Id, JsonStr, Raw};
-
-/// The content of one line.
-#[derive(Clone, Debug)]
-pub enum Frame<'a> {
-    /// Nothing but whitespace.
-    Blank,
-    /// One message.
-    Message(Message<'a>),
-    /// An array of messages.
-    Batch(Batch<'a>),
-}
+use crate::{Id, JsonStr, Raw};
 
 /// One of JSON-RPC's four kinds of message, borrowed from its line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,22 +4,11 @@ use core::fmt;
 
 use serde::ser::{Error as _, Serialize, Serializer};
 
-use crate::cursor::{self, Cursor};
-use crate::members::{self, Elements, Key, Members};
+use crate::cursor::{self, Known, Token};
 use crate::numeral::Numeral;
+use crate::simd::Kernel;
 use crate::syntax::{self, JsonError};
 use crate::verbatim::Verbatim;
-use crate::{Id, JsonStr, Kernel};
-
-/// What has been checked of a value, so that nothing is checked twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(usize)] // See `Choice`.
-pub(crate) enum Known {
-    Nothing,
-    Valid,
-    PlainString,
-    EscapedString,
-}
 
 /// A value as it stood in a line: UTF-8, but not yet checked to be JSON.
 ///
@@ -40,7 +29,7 @@ pub(crate) enum Known {
 pub struct Raw<'a> {
     text: &'a str,
     kernel: Kernel,
-    known: Known,
+    pub(crate) known: Known,
 }
 
 impl<'a> Raw<'a> {
@@ -61,6 +50,12 @@ impl<'a> Raw<'a> {
             kernel,
             known,
         }
+    }
+
+    /// The value that a walk over `source` found.
+    #[inline(always)]
+    pub(crate) fn of_token(source: &'a str, token: Token, kernel: Kernel) -> Self {
+        Self::known(&source[token.start..token.end], kernel, token.known)
     }
 
     /// The text as it was received.
@@ -93,64 +88,6 @@ impl<'a> Raw<'a> {
         self.text == "null"
     }
 
-    /// The member named `key`.
-    ///
-    /// # Errors
-    /// If this is no object, its top level is malformed, or `key` is repeated.
-    #[inline(always)]
-    pub fn get(&self, key: &str) -> Result<Option<Raw<'a>>, JsonError> {
-        self.get_many([key]).map(|[value]| value)
-    }
-
-    /// The members named by `keys`, in one walk.
-    ///
-    /// # Errors
-    /// As for [`get`](Self::get).
-    #[inline(always)]
-    pub fn get_many<const N: usize>(
-        &self,
-        keys: [&str; N],
-    ) -> Result<[Option<Raw<'a>>; N], JsonError> {
-        let mut found = [None; N];
-        members::find(self, &keys.map(Key::new), &mut found)?;
-        Ok(found)
-    }
-
-    /// An object's keys and values, in order. Anything else yields one error.
-    pub fn members(&self) -> Members<'a> {
-        Members::new(*self)
-    }
-
-    /// An array's values, in order. Anything else yields one error.
-    pub fn elements(&self) -> Elements<'a> {
-        Elements::new(*self)
-    }
-
-    /// The value as a string, if it is a valid one.
-    #[inline]
-    pub fn as_str(&self) -> Option<JsonStr<'a>> {
-        let known = match self.known {
-            Known::Nothing | Known::Valid => self.check_string()?,
-            string => string,
-        };
-        Some(JsonStr::new(Self { known, ..*self }))
-    }
-
-    fn check_string(&self) -> Option<Known> {
-        if !self.text.starts_with('"') {
-            return None;
-        }
-        let token = Cursor::new(self.text.as_bytes(), 0)
-            .value(self.kernel)
-            .ok()?;
-        (token.end == self.text.len()).then_some(token.known)
-    }
-
-    #[inline]
-    pub(crate) fn is_plain_string(&self) -> bool {
-        self.known == Known::PlainString
-    }
-
     /// The value, if it is `true` or `false`.
     #[inline]
     pub fn as_bool(&self) -> Option<bool> {
@@ -172,15 +109,9 @@ impl<'a> Raw<'a> {
         self.number()?.to_f64()
     }
 
-    fn number(&self) -> Option<Numeral<'a>> {
+    pub(crate) fn number(&self) -> Option<Numeral<'a>> {
         let numeral = Numeral::read(self.text.as_bytes(), 0).ok()?;
         (numeral.width() == self.text.len()).then_some(numeral)
-    }
-
-    /// The value as an id, if it is a valid string or number.
-    pub fn as_id(&self) -> Option<Id<'a>> {
-        let is_id = self.as_str().is_some() || self.number().is_some();
-        is_id.then_some(Id::from_token(self.text))
     }
 
     /// Checks all of the value, with no recursion.

@@ -4,8 +4,10 @@ use core::fmt::{self, Write as _};
 
 use serde::{Serialize, Serializer};
 
+use crate::code_points::{CodePoints, token_spells, unquote};
+use crate::cursor::{Cursor, Known};
+use crate::raw::{Json, Raw};
 use crate::verbatim::OneLine;
-use crate::{Json, Raw, syntax};
 
 /// A checked JSON string, still escaped. It compares and displays as the text that it means, and
 /// serializes as it was received, with no second scan.
@@ -31,7 +33,7 @@ impl<'a> JsonStr<'a> {
     /// The text, if it has no escapes and so can be borrowed.
     #[inline]
     pub fn as_plain(&self) -> Option<&'a str> {
-        self.0.is_plain_string().then(|| unquote(self.0.text()))
+        (self.0.known == Known::PlainString).then(|| unquote(self.0.text()))
     }
 
     /// The characters that the string means. A lone surrogate becomes U+FFFD.
@@ -46,44 +48,30 @@ impl<'a> JsonStr<'a> {
     }
 }
 
-#[inline]
-fn unquote(token: &str) -> &str {
-    &token[1..token.len() - 1]
+impl<'a> Raw<'a> {
+    /// The value as a string, if it is a valid one.
+    #[inline]
+    pub fn as_str(&self) -> Option<JsonStr<'a>> {
+        let known = match self.known {
+            Known::Nothing | Known::Valid => self.check_string()?,
+            string => string,
+        };
+        Some(JsonStr::new(Self::known(self.text(), self.kernel(), known)))
+    }
+
+    fn check_string(&self) -> Option<Known> {
+        if !self.text().starts_with('"') {
+            return None;
+        }
+        let token = Cursor::new(self.text().as_bytes(), 0)
+            .value(self.kernel())
+            .ok()?;
+        (token.end == self.text().len()).then_some(token.known)
+    }
 }
 
 fn to_char(code_point: u32) -> char {
     char::from_u32(code_point).unwrap_or(char::REPLACEMENT_CHARACTER)
-}
-
-/// Whether `token`, a string with valid escapes, means `text`.
-pub(crate) fn token_spells(token: &[u8], text: &str) -> bool {
-    const LONGEST_ESCAPE_OF_A_BYTE: usize = 6;
-    token.len() - 2 <= text.len().saturating_mul(LONGEST_ESCAPE_OF_A_BYTE)
-        && core::str::from_utf8(token)
-            .is_ok_and(|token| CodePoints::new(token).eq(text.chars().map(u32::from)))
-}
-
-/// What a checked string means, with lone surrogates kept apart.
-#[derive(Clone)]
-pub(crate) struct CodePoints<'a>(&'a str);
-
-impl<'a> CodePoints<'a> {
-    pub(crate) fn new(token: &'a str) -> Self {
-        Self(unquote(token))
-    }
-}
-
-impl Iterator for CodePoints<'_> {
-    type Item = u32;
-
-    fn next(&mut self) -> Option<u32> {
-        let (code_point, width) = match self.0.chars().next()? {
-            '\\' => syntax::read_escape(self.0.as_bytes())?,
-            plain => (plain.into(), plain.len_utf8()),
-        };
-        self.0 = &self.0[width..];
-        Some(code_point)
-    }
 }
 
 impl PartialEq<str> for JsonStr<'_> {

@@ -5,6 +5,9 @@ use core::fmt;
 /// The deepest nesting of objects and arrays that validation accepts in one value.
 pub const MAX_DEPTH: usize = 1024;
 
+/// The byte order mark, which some Windows programs put before their first line.
+pub(crate) const BOM: &[u8] = "\u{FEFF}".as_bytes();
+
 /// Why a payload could not be read, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct JsonError {

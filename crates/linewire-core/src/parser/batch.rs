@@ -2,8 +2,8 @@
 
 use core::iter::FusedIterator;
 
-use super::Parser;
 use super::envelope::Envelope;
+use super::settings::Parser;
 use crate::cursor::{self, Cursor};
 use crate::syntax::JsonError;
 use crate::{Cause, Intent, Invalid, Message};

@@ -1,8 +1,9 @@
 //! Walks one message object of any layout, and applies JSON-RPC's rules to it.
 
-use super::Parser;
-use crate::cursor::{self, Cursor, Token};
-use crate::raw::Known;
+use super::settings::Parser;
+use crate::cursor::{self, Cursor, Known, Token};
+use crate::raw::Raw;
+use crate::scan::utf8;
 use crate::syntax::{Fault, JsonError};
 use crate::{Cause, Id, Intent, Invalid, Message};
 
@@ -148,7 +149,7 @@ impl<'a> Envelope<'a> {
             ));
         }
 
-        let raw = |token: Token| token.raw(text, self.parser.kernel);
+        let raw = |token: Token| Raw::of_token(text, token, self.parser.kernel);
         let not_null = |token: &Token| !raw(*token).is_null();
         let read_id = |token| raw(token).as_id().ok_or((Cause::BadId, token.start));
         match (method, result, error) {
@@ -181,4 +182,51 @@ impl<'a> Envelope<'a> {
             (None, None, None) => Err((Cause::MissingMethod, self.start)),
         }
     }
+}
+
+impl Parser {
+    /// Parses the rest of a line as one message, from its opening brace.
+    pub(super) fn message<'a>(self, mut cursor: Cursor<'a>) -> Result<Message<'a>, Invalid<'a>> {
+        let mut envelope = Envelope::new(self, cursor);
+        let walked = envelope.walk(&mut cursor);
+        match self.whole_line(cursor, walked) {
+            Ok(text) => envelope.message(text),
+            Err(invalid) => Err(envelope.refuse(invalid.cause, invalid.offset)),
+        }
+    }
+
+    /// The line as text, if the walk that stopped at `cursor` went well and took in all of it.
+    pub(super) fn whole_line<'a>(
+        self,
+        mut cursor: Cursor<'a>,
+        walked: Result<(), JsonError>,
+    ) -> Result<&'a str, Invalid<'static>> {
+        let text = utf8::check(self.kernel, cursor.source());
+        match (walked, text) {
+            // A tear can fall inside a character.
+            (
+                Err(JsonError {
+                    fault: Fault::Truncated,
+                    offset,
+                }),
+                _,
+            ) => Err(Cause::Torn.at(offset)),
+            (_, Err(offset)) => Err(Cause::InvalidUtf8.at(offset)),
+            (Err(error), _) if error.fault == Fault::TooDeep => {
+                Err(Cause::TooDeep.at(error.offset))
+            }
+            (Err(error), _) => Err(Cause::MalformedEnvelope.at(error.offset)),
+            (Ok(()), Ok(text)) => match cursor.peek() {
+                None => Ok(text),
+                Some(_) if starts_as_message(cursor) => Err(Cause::TwoMessages.at(cursor.at)),
+                Some(_) => Err(Cause::TextAfter.at(cursor.at)),
+            },
+        }
+    }
+}
+
+/// Whether an object with a key, or an array of such, starts at `cursor`.
+pub(super) fn starts_as_message(mut cursor: Cursor<'_>) -> bool {
+    cursor.eat(b'[');
+    cursor.eat(b'{') && cursor.eat(b'"')
 }

@@ -1,18 +1,13 @@
 //! Names the likely cause of a line that does not start as a message.
 
-use super::Parser;
+use super::envelope::starts_as_message;
+use super::settings::Parser;
 use crate::cursor::Cursor;
 use crate::scan::utf8;
 use crate::{Cause, Intent, Invalid, Kernel};
 
 /// How many braces of a line are tried as the start of a message, which keeps the time linear.
 const MOST_TRIES: usize = 8;
-
-/// Whether an object with a key, or an array of such, starts at `cursor`.
-pub(super) fn starts_as_message(mut cursor: Cursor<'_>) -> bool {
-    cursor.eat(b'[');
-    cursor.eat(b'{') && cursor.eat(b'"')
-}
 
 /// Replaces a syntax error with a more helpful cause, if there is one. The line's content begins
 /// at `start`.

@@ -2,20 +2,27 @@
 
 #![allow(unsafe_code)]
 
-use super::Parser;
-use crate::raw::Known;
+use super::frame::Frame;
+use super::settings::Parser;
+use crate::cursor::Known;
 use crate::scan::skip::Skip;
 use crate::scan::utf8::Utf8;
 use crate::scan::{grammar, string};
 use crate::simd::{Simd, Task};
-use crate::{Frame, Id, Invalid, JsonStr, Kernel, Message, Raw, syntax};
+use crate::{Id, Invalid, JsonStr, Kernel, Message, Raw, syntax};
 
-#[inline]
-pub(super) fn parse(parser: Parser, line: &[u8]) -> Result<Frame<'_>, Invalid<'_>> {
-    if parser.strict {
-        parser.kernel.run(Parse::<true>(parser, line))
-    } else {
-        parser.kernel.run(Parse::<false>(parser, line))
+impl Parser {
+    /// Parses one line. A byte order mark before it and whitespace around it are ignored.
+    ///
+    /// # Errors
+    /// If the line is neither blank, a message nor a batch.
+    #[inline]
+    pub fn parse<'a>(&self, line: &'a [u8]) -> Result<Frame<'a>, Invalid<'a>> {
+        if self.strict {
+            self.kernel.run(Parse::<true>(*self, line))
+        } else {
+            self.kernel.run(Parse::<false>(*self, line))
+        }
     }
 }
 

@@ -399,13 +399,25 @@ fn e8_bad_params_fail_when_read_or_in_strict_mode() {
 #[test]
 fn a_malformed_unknown_member_is_refused_in_both_modes() {
     for (line, intent) in [
-        (r#"{"jsonrpc":"2.0","x":[,],"method":"m","id":1}"#, Intent::Request),
-        (r#"{"jsonrpc":"2.0","x":[tru],"result":{},"id":1}"#, Intent::Response),
+        (
+            r#"{"jsonrpc":"2.0","x":[,],"method":"m","id":1}"#,
+            Intent::Request,
+        ),
+        (
+            r#"{"jsonrpc":"2.0","x":[tru],"result":{},"id":1}"#,
+            Intent::Response,
+        ),
     ] {
         for strict in [false, true] {
             let invalid = parse(line.as_bytes(), strict).unwrap_err();
-            assert_eq!((invalid.cause(), invalid.offset()), (Cause::MalformedPayload, 22));
-            assert_eq!((invalid.intent(), invalid.id().unwrap().text()), (intent, "1"));
+            assert_eq!(
+                (invalid.cause(), invalid.offset()),
+                (Cause::MalformedPayload, 22)
+            );
+            assert_eq!(
+                (invalid.intent(), invalid.id().unwrap().text()),
+                (intent, "1")
+            );
         }
     }
 }

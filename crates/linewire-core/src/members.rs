@@ -27,8 +27,20 @@ impl<'a> Raw<'a> {
         &self,
         keys: [&str; N],
     ) -> Result<[Option<Raw<'a>>; N], JsonError> {
+        let mut prepared = [Key::new(""); N];
+        for index in 0..N {
+            prepared[index] = Key::new(keys[index]);
+        }
         let mut found = [None; N];
-        find(self, &keys.map(Key::new), &mut found)?;
+        find(self, &prepared, &mut found)?;
+        // The walk fills the first place of a key that is asked for twice.
+        for later in 1..N {
+            for earlier in 0..later {
+                if keys[earlier] == keys[later] {
+                    found[later] = found[earlier];
+                }
+            }
+        }
         Ok(found)
     }
 
@@ -108,25 +120,27 @@ impl Task for Find<'_, '_> {
         }
         let mut more = !cursor.eat(b'}');
         while more {
-            let start = cursor.at;
+            let mut start = cursor.at;
             let front = text.as_bytes()[start..].first_chunk();
             let word = front.map_or(0, |front| u128::from_le_bytes(*front));
-            let scanned = match self.keys.iter().find(|key| key.starts(word)) {
-                Some(key) => {
-                    cursor.at += key.name.len() + 3;
-                    None
-                }
-                None => Some(cursor.key(simd)?),
-            };
+            let mut wanted = self.keys.iter().position(|key| key.starts(word));
+            if let Some(index) = wanted {
+                cursor.at += self.keys[index].name.len() + 3;
+            } else {
+                let token = cursor.key(simd)?;
+                start = token.start;
+                wanted = self
+                    .keys
+                    .iter()
+                    .position(|key| token.spells(text.as_bytes(), key.name));
+            }
             let value = cursor.value(simd)?;
-            for (key, slot) in self.keys.iter().zip(&mut *self.found) {
-                let is_wanted = match scanned {
-                    Some(token) => token.spells(text.as_bytes(), key.name),
-                    None => key.starts(word),
-                };
-                if is_wanted && slot.replace(part(*self.object, value)).is_some() {
-                    return Err(Fault::RepeatedKey.at(scanned.map_or(start, |token| token.start)));
-                }
+            if let Some(index) = wanted
+                && self.found[index]
+                    .replace(part(*self.object, value))
+                    .is_some()
+            {
+                return Err(Fault::RepeatedKey.at(start));
             }
             more = cursor.has_more(b'}')?;
         }

@@ -1,6 +1,7 @@
 //! Checks a number and finds its value, in one pass over its digits.
 
 use crate::number::Decimal;
+use crate::simd::digits::{leading_digits, sixteen_places};
 use crate::syntax::{self, JsonError};
 
 /// A valid JSON number.
@@ -31,31 +32,64 @@ impl<'a> Numeral<'a> {
         }
     }
 
-    /// Reads the number at the front of `bytes`. `None` for a malformed number,
-    /// for digits past 64 bits and for an exponent past 999.
+    /// Reads the number at the front of `bytes`. `None` for a malformed number, for digits past 64
+    /// bits and for an exponent past 999.
     #[inline(always)]
     pub fn read_usual(bytes: &'a [u8]) -> Option<Self> {
-        let is_negative = *bytes.first()? == b'-';
-        let mut at = usize::from(is_negative);
-        let mut digits = u64::from(digit_at(bytes, at)?);
-        at += 1;
-        if digit_at(bytes, at).is_some() {
-            if digits == 0 {
+        match bytes.first_chunk().and_then(Self::read_by_words) {
+            Some(numeral) => Some(numeral),
+            None => Self::read_by_bytes(bytes),
+        }
+    }
+
+    /// Takes an integer of up to 7 digits, or up to 3 digits with a fraction and no exponent.
+    #[inline(always)]
+    fn read_by_words(bytes: &'a [u8; 32]) -> Option<Self> {
+        let is_negative = bytes[0] == b'-';
+        let start = usize::from(is_negative);
+        let (mut digits, count) = match bytes[start..] {
+            [digit @ b'0'..=b'9', b'.', ..] => (u64::from(digit - b'0'), 1),
+            [b'0', b'0'..=b'9', ..] => return None,
+            _ => leading_digits(*bytes[start..].first_chunk()?).filter(|&(_, count)| count > 0)?,
+        };
+        let (mut end, mut exponent) = (start + count, 0);
+        if bytes[end] == b'.' {
+            let (fraction, places) = sixteen_places(*bytes[end + 1..].first_chunk()?);
+            if count > 3 || places == 0 {
                 return None;
             }
-            (digits, at) = append_digits(digits, bytes, at)?;
+            (digits, exponent) = (digits * 10_u64.pow(16) + fraction, -16);
+            end += 1 + places;
+            while let digit @ b'0'..=b'9' = *bytes.get(end)? {
+                digits = digits.checked_mul(10)?.checked_add((digit - b'0').into())?;
+                (end, exponent) = (end + 1, exponent - 1);
+            }
         }
-        let (whole_end, mut exponent) = (at, 0);
+        (bytes[end] | 0x20 != b'e').then_some(Self {
+            text: &bytes[..end],
+            is_negative,
+            digits,
+            exponent,
+            is_plain_integer: exponent == 0,
+        })
+    }
+
+    #[inline(always)]
+    fn read_by_bytes(bytes: &'a [u8]) -> Option<Self> {
+        let is_negative = *bytes.first()? == b'-';
+        let start = usize::from(is_negative);
+        let (mut digits, whole_end) = append_digits(0, bytes, start)?;
+        if bytes[start] == b'0' && whole_end > start + 1 {
+            return None;
+        }
+        let (mut at, mut exponent) = (whole_end, 0);
         if bytes.get(at) == Some(&b'.') {
             (digits, at) = append_digits(digits, bytes, at + 1)?;
-            exponent = -i32::try_from(at - whole_end - 1)
-                .ok()
-                .filter(|count| (1..1000).contains(count))?;
+            exponent = -i32::from(i16::try_from(at - whole_end - 1).ok()?);
         }
         if matches!(bytes.get(at), Some(b'e' | b'E')) {
             let sign = *bytes.get(at + 1)?;
             at += 1 + usize::from(matches!(sign, b'+' | b'-'));
-            digit_at(bytes, at)?;
             let power;
             (power, at) = append_digits(0, bytes, at).filter(|&(power, _)| power < 1000)?;
             exponent += if sign == b'-' {
@@ -121,40 +155,35 @@ impl<'a> Numeral<'a> {
     /// The nearest `f64`, unless the number is too large for one.
     #[inline(always)]
     pub fn to_f64(self) -> Option<f64> {
-        match self.float_bits::<52, 11>() {
-            Some(bits) => Some(f64::from_bits(bits)),
-            None => ascii(self.text)
-                .parse()
-                .ok()
-                .filter(|value: &f64| value.is_finite()),
+        match self.quick_f64() {
+            Some(bits) => Some(f64::from_bits(bits | u64::from(self.is_negative) << 63)),
+            None => parse(self.text).filter(|value: &f64| value.is_finite()),
         }
     }
 
     /// The nearest `f32`, unless the number is too large for one.
     #[inline(always)]
     pub fn to_f32(self) -> Option<f32> {
-        match self.float_bits::<23, 8>() {
-            Some(bits) => Some(f32::from_bits(bits as u32)),
-            None => ascii(self.text)
-                .parse()
-                .ok()
-                .filter(|value: &f32| value.is_finite()),
+        match self.quick_f32() {
+            Some(bits) => Some(f32::from_bits(bits | u32::from(self.is_negative) << 31)),
+            None => parse(self.text).filter(|value: &f32| value.is_finite()),
         }
     }
 
-    /// The nearest float with so many bits of fraction and of exponent, if one multiplication
-    /// settles it. This is the first step of the Eisel-Lemire method.
+    /// The bits of the `f64` nearest to the magnitude, if one multiplication settles it. This is
+    /// the first step of the Eisel-Lemire method.
     ///
     /// `digits × 10^e` is `digits × 5^e × 2^e`. The table holds the leading 64 bits of `5^e`,
     /// rounded down, so the true product is at least `high` and less than `high + 2`. Both ends
     /// round to the same float, unless the bits that are dropped are at or just under one half.
     #[inline(always)]
-    fn float_bits<const FRACTION: u32, const EXPONENT: u32>(self) -> Option<u64> {
+    fn quick_f64(self) -> Option<u64> {
+        const FRACTION: u32 = 52;
+        const BIAS: i32 = 1023;
         let index = self.exponent.wrapping_add(MOST_POWER as i32) as usize;
         let &(power, power_shift) = POWERS_OF_FIVE.get(index)?;
-        let sign = u64::from(self.is_negative) << (FRACTION + EXPONENT);
         if self.digits == 0 {
-            return Some(sign);
+            return Some(0);
         }
         let zeros = self.digits.leading_zeros();
         let high = ((u128::from(self.digits << zeros) * u128::from(power)) >> 64) as u64;
@@ -165,13 +194,23 @@ impl<'a> Numeral<'a> {
             return None;
         }
         let mantissa = ((high >> (dropped - 1)) + 1) >> 1;
-        let bias = (1 << (EXPONENT - 1)) - 1;
+        // The table's powers keep this far inside the range of an `f64`.
         let scale = (64 + dropped + FRACTION - zeros) as i32 + power_shift + self.exponent;
         // The mantissa's leading bit adds one to the exponent, or two if the rounding carried.
-        let exponent = scale + bias - 1;
-        (0..2 * bias - 1)
-            .contains(&exponent)
-            .then(|| sign | (((exponent as u64) << FRACTION) + mantissa))
+        Some((((scale + BIAS - 1) as u64) << FRACTION) + mantissa)
+    }
+
+    /// The bits of the `f32` nearest to the magnitude, if an estimate in `f64` settles it.
+    ///
+    /// The estimate is rounded three times, so it is off by at most three in its last place. An
+    /// `f32` drops 29 of its bits. That gives the right result unless they are close to one half.
+    #[inline(always)]
+    fn quick_f32(self) -> Option<u32> {
+        const HALF: u64 = 1 << 28;
+        let scale = TENTHS.get(self.exponent.wrapping_neg() as usize)?;
+        let estimate = i64::try_from(self.digits).ok()? as f64 * scale;
+        let is_close = (estimate.to_bits() % (2 * HALF)).wrapping_sub(HALF - 4) <= 8;
+        (!is_close).then_some((estimate as f32).to_bits())
     }
 }
 
@@ -179,49 +218,31 @@ fn ascii(text: &[u8]) -> &str {
     core::str::from_utf8(text).unwrap_or_default()
 }
 
-#[inline(always)]
-fn digit_at(bytes: &[u8], at: usize) -> Option<u8> {
-    Some(bytes.get(at)?.wrapping_sub(b'0')).filter(|&digit| digit < 10)
+#[cold]
+fn parse<F: core::str::FromStr>(text: &[u8]) -> Option<F> {
+    ascii(text).parse().ok()
 }
 
-/// `value` followed by the run of digits at `at`, and the end of that run. `None` past 64 bits.
+/// `value` followed by the one or more digits at `start`, and their end. `None` past 64 bits.
 #[inline(always)]
-fn append_digits(mut value: u64, bytes: &[u8], mut at: usize) -> Option<(u64, usize)> {
-    const POWERS_OF_TEN: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
-    let splat = |byte| u64::from_le_bytes([byte; 8]);
-    while let Some(word) = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
-        // A digit becomes 0 to 9. Any other byte has its top bit, or gets it from adding 0x76.
-        let word = u64::from_le_bytes(*word) ^ splat(b'0');
-        let others = (word | word.wrapping_add(splat(0x76))) & splat(0x80);
-        if others != 0 {
-            let count = others.trailing_zeros() as usize / 8;
-            // The shift pushes out what follows the digits, and brings in leading zeros.
-            let last = eight_digits(word << (63 - 8 * count) << 1);
-            return Some((
-                value.checked_mul(POWERS_OF_TEN[count])?.checked_add(last)?,
-                at + count,
-            ));
-        }
-        value = value
-            .checked_mul(100_000_000)?
-            .checked_add(eight_digits(word))?;
-        at += 8;
-    }
-    while let Some(digit) = digit_at(bytes, at) {
-        value = value.checked_mul(10)?.checked_add(digit.into())?;
+fn append_digits(mut value: u64, bytes: &[u8], start: usize) -> Option<(u64, usize)> {
+    let mut at = start;
+    while let Some(digit @ b'0'..=b'9') = bytes.get(at) {
+        value = value.checked_mul(10)?.checked_add((digit - b'0').into())?;
         at += 1;
     }
-    Some((value, at))
+    (at > start).then_some((value, at))
 }
 
-/// The value of eight digits, one in each byte, the first in the lowest. Each multiplication joins
-/// neighbours: `1 2 3 4 5 6 7 8`, then `12 34 56 78`, then `1234 5678`, then `12345678`.
-#[inline(always)]
-fn eight_digits(digits: u64) -> u64 {
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    fours.wrapping_mul(10_000 << 32 | 1) >> 32
-}
+/// `10^-e`, rounded once: each power of ten up to `10^22` is an exact `f64`.
+static TENTHS: [f64; 23] = {
+    let (mut table, mut e) = ([0.0; 23], 0);
+    while e < table.len() {
+        table[e] = 1.0 / 10_u128.pow(e as u32) as f64;
+        e += 1;
+    }
+    table
+};
 
 /// The largest power of five that, doubled, fits in 128 bits.
 const MOST_POWER: usize = 54;
@@ -255,7 +276,7 @@ mod tests {
 
     #[track_caller]
     fn assert_as_std(text: &str) {
-        for after in ["", ",", "]       "] {
+        for after in ["", ",", &format!("{:40}", "]")] {
             let json = format!("{text}{after}");
             let numeral = Numeral::read(json.as_bytes(), 0).unwrap();
             assert_eq!(numeral.text(), text);
@@ -287,6 +308,13 @@ mod tests {
             assert_as_std(&format!("{digits}e{}", random.i32(-70..70)));
             assert_as_std(&format!("-{}.{digits}", random.u8(..12)));
             assert_as_std(&format!("{}", random.f64() - 0.5));
+            assert_as_std(&format!("{}", random.f32() * 1000.0));
+            // A point halfway between two `f32`s, written with nearly enough digits.
+            let low = random.f32() + 0.1;
+            assert_as_std(&format!(
+                "{}",
+                f64::from(low).midpoint(low.next_up().into())
+            ));
             // These lie halfway between two floats, or next to such a point.
             for bits in [24, 53] {
                 let halfway = (random.u64(1 << bits..2 << bits) | 1) << random.u32(..4);
@@ -323,7 +351,11 @@ mod tests {
         for _ in 0..50_000 {
             let bytes: [u8; 14] =
                 core::array::from_fn(|_| b"0011999--+..eE,/:\xB5"[random.usize(..18)]);
-            let bytes = &bytes[..random.usize(..=14)];
+            let mut bytes = bytes[..random.usize(..=14)].to_vec();
+            if random.bool() {
+                bytes.resize(40, b' ');
+            }
+            let bytes = &bytes[..];
             assert_eq!(
                 Numeral::read(bytes, 0).map(Numeral::width),
                 syntax::number_end(bytes, 0)

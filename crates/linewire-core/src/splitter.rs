@@ -1,6 +1,12 @@
 //! The ring, and the search for newlines in it. Each byte is searched once and moved at most
 //! once, however the input trickles.
 
+use crate::scan::newline;
+use crate::simd::Kernel;
+
+/// After a line this short, the next one is likely to be short too.
+const SHORT_LINE: usize = 1024;
+
 /// The memory of a [`Splitter`]. Any byte array, slice or vector is one.
 pub trait Storage {
     /// The size in bytes, which must not change.
@@ -66,6 +72,7 @@ pub struct Splitter<S: Storage> {
     len: usize,
     /// How many of the pending bytes are known to hold no LF.
     searched: usize,
+    kernel: Kernel,
 }
 
 impl<S: Storage> Splitter<S> {
@@ -80,6 +87,7 @@ impl<S: Storage> Splitter<S> {
             start: 0,
             len: 0,
             searched: 0,
+            kernel: Kernel::detect(),
         }
     }
 
@@ -106,12 +114,26 @@ impl<S: Storage> Splitter<S> {
     }
 
     /// The next line or part of a line, or `None` if more input is needed.
-    #[inline]
+    #[inline(always)]
     pub fn next_piece(&mut self) -> Option<Piece<'_>> {
-        match memchr::memchr(b'\n', &self.pending()[self.searched..]) {
+        let unsearched = &self.pending()[self.searched..];
+        let found = match unsearched {
+            [b'\n', ..] => Some(0),
+            _ => memchr::memchr(b'\n', unsearched),
+        };
+        match found {
             Some(at) => {
                 let len = self.searched + at;
-                Some(Piece::Line(&self.take(len + 1)[..len]))
+                // The CPU works on this search while the caller parses the line.
+                let ahead = if len < SHORT_LINE {
+                    newline::look_ahead(self.kernel, &unsearched[at + 1..])
+                } else {
+                    0
+                };
+                let start = self.start;
+                self.take(len + 1);
+                self.searched = ahead;
+                Some(Piece::Line(self.storage.window(start, len)))
             }
             None if self.len == self.storage.capacity() => Some(Piece::Partial(self.take_rest())),
             None => {

@@ -104,11 +104,9 @@ impl<S: Sink> Output<'_, S> {
         if value < 100_000_000
             && let Some(room) = self.sink.spare(8).first_chunk_mut()
         {
-            let digits = eight_digits(value);
-            // The last digit stays, even if it is a zero.
-            let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-            *room = ((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes();
-            self.sink.commit(8 - zeros as usize);
+            let width;
+            (*room, width) = short_integer(value);
+            self.sink.commit(width);
             return Ok(());
         }
         self.integer(value)
@@ -117,6 +115,36 @@ impl<S: Sink> Output<'_, S> {
     #[inline(never)]
     pub(super) fn integer(mut self, value: impl itoa::Integer) -> Result<(), Full> {
         self.write(itoa::Buffer::new().format(value).as_bytes())
+    }
+
+    /// Writes a finite `f64`. One with few digits, such as a price, a score or a count, needs no
+    /// search for its shortest form: two numbers of up to 15 digits never share a nearest `f64`.
+    #[inline(never)]
+    pub(super) fn double(self, value: f64) -> Result<(), Full> {
+        const SCALE: u64 = 1_000_000;
+        // Adding this rounds to a whole number, which then stands in the low bits.
+        const ROUNDER: f64 = (1_u64 << 52) as f64;
+        let rounded = value.abs() * SCALE as f64 + ROUNDER;
+        let millionths = rounded.to_bits().wrapping_sub(ROUNDER.to_bits());
+        // A number below 10^-5 is written with an exponent.
+        if (10..100_000_000 * SCALE).contains(&millionths)
+            && (rounded - ROUNDER) / SCALE as f64 == value.abs()
+            && let Some(room) = self.sink.spare(24).first_chunk_mut::<24>()
+        {
+            room[0] = b'-';
+            let sign = usize::from(value < 0.0);
+            let (whole, width) = short_integer(millionths / SCALE);
+            room[sign..sign + 8].copy_from_slice(&whole);
+            // The six decimals follow two zeros. The first zero goes, and the second is the point.
+            let decimals = eight_digits(millionths % SCALE) >> 8;
+            let text = decimals ^ u64::from_le_bytes(*b".0000000");
+            room[sign + width..][..8].copy_from_slice(&text.to_le_bytes());
+            // Zeros at the end are left out, but one decimal stays.
+            let len = 1 + (decimals | 1 << 8).ilog2() as usize / 8;
+            self.sink.commit(sign + width + len);
+            return Ok(());
+        }
+        self.finite_float(value)
     }
 
     #[inline(never)]
@@ -149,6 +177,16 @@ impl<S: Sink> Output<'_, S> {
         }
         self.sink.put(&json[start..])
     }
+}
+
+/// The text of a value below 10^8, padded at its end, and its length.
+#[inline(always)]
+fn short_integer(value: u64) -> ([u8; 8], usize) {
+    let digits = eight_digits(value);
+    // The last digit stays, even if it is a zero.
+    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros);
+    (text.to_le_bytes(), 8 - zeros as usize)
 }
 
 /// The digits of a value below 10^8, one in each byte, the first in the lowest. Each step halves

@@ -128,11 +128,11 @@ macro_rules! integers {
 }
 
 macro_rules! floats {
-    ($($method:ident($type:ty))*) => {$(
+    ($($method:ident($type:ty) => $write:ident)*) => {$(
         #[inline]
         fn $method(self, value: $type) -> Result<Shape, EncodeError> {
             if value.is_finite() {
-                self.scalar(|out| out.finite_float(value))
+                self.scalar(|out| out.$write(value))
             } else {
                 Err(EncodeError::not_finite())
             }
@@ -157,7 +157,7 @@ impl<'a, S: Sink, M: Copy + Into<Mode>> Serializer for ValueWriter<'a, S, M> {
         serialize_i128(i128) serialize_u128(u128)
     }
 
-    floats! { serialize_f32(f32) serialize_f64(f64) }
+    floats! { serialize_f32(f32) => finite_float serialize_f64(f64) => double }
 
     #[inline]
     fn serialize_bool(self, value: bool) -> Result<Shape, EncodeError> {

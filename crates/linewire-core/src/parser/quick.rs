@@ -6,9 +6,9 @@ use super::frame::Frame;
 use super::settings::Parser;
 use crate::cursor::Known;
 use crate::scan::skip::Skip;
-use crate::scan::utf8::Utf8;
-use crate::scan::{grammar, string};
-use crate::simd::{Simd, Task};
+use crate::scan::utf8::{self, Utf8};
+use crate::scan::{grammar, skip, string};
+use crate::simd::{BLOCK, Simd, Task};
 use crate::{Id, Invalid, JsonStr, Kernel, Message, Raw, syntax};
 
 impl Parser {
@@ -19,23 +19,39 @@ impl Parser {
     #[inline]
     pub fn parse<'a>(&self, line: &'a [u8]) -> Result<Frame<'a>, Invalid<'a>> {
         if self.strict {
-            self.kernel.run(Parse::<true>(*self, line))
+            self.kernel.run(Parse::<STRICT>(*self, line))
+        } else if (BLOCK..=LONGEST_SHORT).contains(&line.len()) {
+            self.kernel.run(Parse::<SHORT>(*self, line))
         } else {
-            self.kernel.run(Parse::<false>(*self, line))
+            self.kernel.run(Parse::<LAZY>(*self, line))
         }
+    }
+
+    #[inline(never)]
+    fn parse_lazily<'a>(self, line: &'a [u8]) -> Result<Frame<'a>, Invalid<'a>> {
+        self.kernel.run(Parse::<LAZY>(self, line))
     }
 }
 
-struct Parse<'a, const STRICT: bool>(Parser, &'a [u8]);
+/// The ways to cross a payload: check all of it, count its brackets, or confirm a guess at its end.
+const STRICT: u8 = 0;
+const LAZY: u8 = 1;
+const SHORT: u8 = 2;
 
-impl<'a, const STRICT: bool> Task for Parse<'a, STRICT> {
+/// In a longer line, it pays to cross long strings in strides.
+const LONGEST_SHORT: usize = 6 * BLOCK;
+
+struct Parse<'a, const WAY: u8>(Parser, &'a [u8]);
+
+impl<'a, const WAY: u8> Task for Parse<'a, WAY> {
     type Output = Result<Frame<'a>, Invalid<'a>>;
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self(parser, line) = self;
-        match message::<S, STRICT>(simd, parser.kernel, line) {
+        match message::<S, WAY>(simd, parser.kernel, line) {
             Some(message) => Ok(Frame::Message(message)),
+            None if WAY == SHORT => parser.parse_lazily(line),
             None => parser.walk(line),
         }
     }
@@ -49,11 +65,7 @@ enum Role {
 }
 
 #[inline(always)]
-fn message<S: Simd, const STRICT: bool>(
-    simd: S,
-    kernel: Kernel,
-    line: &[u8],
-) -> Option<Message<'_>> {
+fn message<S: Simd, const WAY: u8>(simd: S, kernel: Kernel, line: &[u8]) -> Option<Message<'_>> {
     let mut rest = line.strip_prefix(b"{")?;
     let (mut has_version, mut id, mut method, mut payload) = (false, None, None, None);
     loop {
@@ -77,7 +89,14 @@ fn message<S: Simd, const STRICT: bool>(
                     b'r' => (Role::Result, rest.strip_prefix(br#""result":"#)?),
                     _ => (Role::Error, rest.strip_prefix(br#""error":"#)?),
                 };
-                payload = Some((role, take_container::<S, STRICT>(simd, &mut rest)?));
+                payload = Some((
+                    role,
+                    if WAY == SHORT {
+                        take_guessed_container(simd, kernel, line, &mut rest)?
+                    } else {
+                        take_container::<S, WAY>(simd, &mut rest)?
+                    },
+                ));
             }
             _ => return None,
         }
@@ -88,7 +107,11 @@ fn message<S: Simd, const STRICT: bool>(
         }
     }
 
-    let known = if STRICT { Known::Valid } else { Known::Nothing };
+    let known = if WAY == STRICT {
+        Known::Valid
+    } else {
+        Known::Nothing
+    };
     let raw = |text| Raw::known(text, kernel, known);
     let method = method.map(|text| JsonStr::new(Raw::known(text, kernel, Known::PlainString)));
     let id = id.map(Id::from_token);
@@ -130,15 +153,12 @@ fn take_id<'a, S: Simd>(simd: S, rest: &mut &'a [u8]) -> Option<&'a str> {
 }
 
 #[inline(always)]
-fn take_container<'a, S: Simd, const STRICT: bool>(
-    simd: S,
-    rest: &mut &'a [u8],
-) -> Option<&'a str> {
+fn take_container<'a, S: Simd, const WAY: u8>(simd: S, rest: &mut &'a [u8]) -> Option<&'a str> {
     let [b'{' | b'[', inside @ ..] = *rest else {
         return None;
     };
     let mut utf8 = Utf8::new(simd);
-    let len = if STRICT {
+    let len = if WAY == STRICT {
         grammar::container_len(simd, rest, &mut utf8)?
     } else {
         1 + Skip::container().advance(simd, inside, &mut utf8)?
@@ -147,4 +167,28 @@ fn take_container<'a, S: Simd, const STRICT: bool>(
     // SAFETY: `utf8` has seen all that follows the opening bracket, up to the closing one.
     utf8.accepts(token)
         .then(|| unsafe { core::str::from_utf8_unchecked(token) })
+}
+
+/// In nearly every message, the payload ends at the last closing bracket but one. `rest` is an end
+/// of `line`.
+#[inline(always)]
+fn take_guessed_container<'a, S: Simd>(
+    simd: S,
+    kernel: Kernel,
+    line: &'a [u8],
+    rest: &mut &'a [u8],
+) -> Option<&'a str> {
+    let [b'{' | b'[', ..] = *rest else {
+        return None;
+    };
+    let start = line.len() - rest.len();
+    let (_, closing) = skip::brackets(simd, simd.load(line.last_chunk()?));
+    let last = line.len() - BLOCK + (closing & u64::MAX >> 1).checked_ilog2()? as usize;
+    let token = rest.split_off(..last.checked_sub(start + 1)? + 2)?;
+    match skip::ends_at(simd, line, start + 1, last) {
+        // SAFETY: ASCII is UTF-8.
+        (true, true) => Some(unsafe { core::str::from_utf8_unchecked(token) }),
+        (true, false) => utf8::check(kernel, token).ok(),
+        (false, _) => None,
+    }
 }

@@ -160,7 +160,11 @@ impl Task for Escape<'_> {
             if special == 0 {
                 simd.store_front(block, room);
             } else if S::HAS_SHUFFLE && simd.below(lettered, b' ') & live == 0 {
-                insert_backslashes(simd, lettered, special, room);
+                // This has no branch, so text that is full of quotes takes no longer than any other.
+                let room = room
+                    .first_chunk_mut()
+                    .expect("a block's room holds two blocks");
+                simd.store_with_backslashes(lettered, special, room);
                 written += special.count_ones() as usize;
             } else {
                 written += escape_singly(simd, rest, special, room);
@@ -184,47 +188,15 @@ const TO_LETTERS: [u8; 16] = {
     table
 };
 
-/// For each mask of eight bytes, the shuffle that puts byte 8 before each marked byte.
-static INSERTIONS: [[u8; 16]; 256] = {
-    let mut table = [[8; 16]; 256];
-    let mut entry = 0;
-    while entry < 256 * 8 {
-        let (mask, from) = (entry / 8, entry % 8);
-        let inserted = (mask & ((2_usize << from) - 1)).count_ones() as usize;
-        table[mask][from + inserted] = from as u8;
-        entry += 1;
-    }
-    table
-};
-
-/// Writes `block` with a backslash before each `special` byte, eight bytes at a time. It has no
-/// branch, so text that is full of quotes, such as JSON, takes no longer than any other.
-///
-/// ```text
-/// bytes     {"a":1}n       the n was a line break
-/// special   .1.1...1
-/// order     08128345687    index 8 is a backslash
-/// written   {\"a\":1}\n
-/// ```
-#[inline(always)]
-fn insert_backslashes<S: Simd>(
-    simd: S,
-    block: S::Block,
-    special: u64,
-    room: &mut [u8; BLOCK_ROOM],
-) {
-    let mut bytes = [0; BLOCK];
-    simd.store(block, &mut bytes);
-    let mut at = 0;
-    for (word, marks) in bytes.as_chunks().0.iter().zip(special.to_le_bytes()) {
-        let words = [u64::from_le_bytes(*word), u64::from(b'\\')];
-        room[at..at + 16].copy_from_slice(&simd.shuffle(words, &INSERTIONS[usize::from(marks)]));
-        at += 8 + u32::from(marks).count_ones() as usize;
-    }
-}
-
 /// Writes the first block of `text`, and follows each escape with a fresh copy of the text after
 /// it. Returns how many bytes the escapes added.
+///
+/// ```text
+/// text      a"b␛c        ␛ is the escape character
+/// special   .1.1.
+/// first     a\"b␛c
+/// second    a\"b\u001bc
+/// ```
 #[inline(always)]
 fn escape_singly<S: Simd>(
     simd: S,

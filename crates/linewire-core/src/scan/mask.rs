@@ -55,10 +55,16 @@ impl Escapes {
     /// ```
     #[inline(always)]
     pub(super) fn next(&mut self, backslashes: u64) -> u64 {
-        const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
         if backslashes | self.carry == 0 {
             return 0;
         }
+        self.follow(backslashes)
+    }
+
+    /// As [`next`](Self::next) with no branch, for text in which escapes come and go.
+    #[inline(always)]
+    pub(super) fn follow(&mut self, backslashes: u64) -> u64 {
+        const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
         // The subtraction borrows along each run of backslashes. Whether the run starts on an odd
         // or an even bit, that leaves its first, third, fifth... backslash marked, and the byte
         // after the run if the run's length is odd.

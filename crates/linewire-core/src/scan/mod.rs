@@ -6,6 +6,7 @@
 pub(crate) mod escape;
 pub(crate) mod grammar;
 mod mask;
+pub(crate) mod newline;
 pub(crate) mod skip;
 mod stride;
 pub(crate) mod string;

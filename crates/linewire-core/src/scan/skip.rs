@@ -76,28 +76,135 @@ impl Skip {
         if self.is_string {
             return Positions(quotes).next();
         }
+        let (opening, closing) = brackets(simd, block);
+        let outside = !self.strings(simd, quotes);
+        let (opening, closing) = (opening & outside, closing & outside);
+        let depth = self.pass(opening, closing);
+        if u64::from(closing.count_ones()) < depth {
+            return None;
+        }
+        Positions(last_bracket(simd, depth, opening, closing)).next()
+    }
+
+    /// The bytes from each opening quote up to, but without, the closing one.
+    ///
+    /// ```text
+    /// text      "a":["}"]}
+    /// quotes    1.1..1.1..
+    /// result    11...11...     so the first brace does not count
+    /// ```
+    #[inline(always)]
+    fn strings<S: Simd>(&mut self, simd: S, quotes: u64) -> u64 {
         let in_string = simd.prefix_xor(quotes) ^ self.in_string;
         self.in_string = (in_string as i64 >> 63) as u64;
+        in_string
+    }
 
-        // Square brackets differ from braces in this bit alone.
-        let folded = simd.with_bits(block, 0x20);
-        let opening = simd.equal(folded, b'{') & !in_string;
-        let closing = simd.equal(folded, b'}') & !in_string;
-        let closed = u64::from(closing.count_ones());
-        if closed >= self.depth {
-            let mut depth = self.depth;
-            for at in Positions(closing) {
-                depth = depth.wrapping_sub(1);
-                let opened = (opening & ((1 << at) - 1)).count_ones();
-                if depth.wrapping_add(opened.into()) == 0 {
-                    return Some(at);
-                }
-            }
-        }
-        self.depth = self.depth + u64::from(opening.count_ones()) - closed;
-        None
+    /// Counts a block's brackets, and returns the depth before them.
+    #[inline(always)]
+    fn pass(&mut self, opening: u64, closing: u64) -> u64 {
+        let change = u64::from(opening.count_ones()).wrapping_sub(closing.count_ones().into());
+        let after = self.depth.wrapping_add(change);
+        core::mem::replace(&mut self.depth, after)
     }
 }
+
+/// Whether a skip that starts at `start`, just after an opening bracket, ends at the byte `last`.
+/// Also says whether the bytes in between are surely ASCII. `line` must be at least a block long.
+///
+/// No branch depends on what is found, so the CPU can go on with the rest of the line meanwhile.
+#[inline(always)]
+pub(crate) fn ends_at<S: Simd>(
+    simd: S,
+    line: &[u8],
+    mut start: usize,
+    last: usize,
+) -> (bool, bool) {
+    let mut skip = Skip::container();
+    let (mut earlier, mut non_ascii) = (0, 0);
+    let final_block = line.len() - BLOCK;
+    loop {
+        // Near the end of the line, the block overlaps bytes that have been seen.
+        let from = start.min(final_block);
+        let seen = (start - from) as u32;
+        let block = simd.load_front(&line[from..from + BLOCK]);
+        non_ascii |= simd.non_ascii(block);
+        let escaped = skip
+            .escapes
+            .next(simd.equal(block, b'\\').wrapping_shr(seen));
+        let outside = !skip.strings(simd, simd.equal(block, b'"').wrapping_shr(seen) & !escaped);
+        let (opening, closing) = brackets(simd, block);
+        let (opening, closing) = (
+            opening.wrapping_shr(seen) & outside,
+            closing.wrapping_shr(seen) & outside,
+        );
+        let found = last_bracket(simd, skip.pass(opening, closing), opening, closing);
+        if last - start < BLOCK {
+            return (earlier | found ^ 1 << (last - start) == 0, non_ascii == 0);
+        }
+        earlier |= found;
+        start += BLOCK;
+    }
+}
+
+/// The opening and the closing brackets of either kind.
+#[inline(always)]
+pub(crate) fn brackets<S: Simd>(simd: S, block: S::Block) -> (u64, u64) {
+    // Square brackets differ from braces in this bit alone.
+    let folded = simd.with_bits(block, 0x20);
+    (simd.equal(folded, b'{'), simd.equal(folded, b'}'))
+}
+
+/// The bit of the bracket that closes the last of `depth` open ones, or 0.
+///
+/// A few brackets are moved side by side and looked up, with no loop:
+///
+/// ```text
+/// text       "a":{"b":1}},"c":2}     at a depth of 1
+/// brackets   ....1.....11......1
+/// closers    .111
+/// entry      ..1.
+/// result     ...........1.......
+/// ```
+#[inline(always)]
+fn last_bracket<S: Simd>(simd: S, mut depth: u64, opening: u64, closing: u64) -> u64 {
+    let brackets = opening | closing;
+    if S::HAS_BIT_MOVES && brackets.count_ones() <= FEW as u32 {
+        let closers = simd.gather_bits(closing, brackets) as u8;
+        let entry = LAST_BRACKETS[depth.min(FEW as u64 + 1) as usize][usize::from(closers)];
+        return simd.spread_bits(entry.into(), brackets);
+    }
+    for at in Positions(closing) {
+        depth = depth.wrapping_sub(1);
+        let opened = (opening & ((1 << at) - 1)).count_ones();
+        if depth.wrapping_add(opened.into()) == 0 {
+            return 1 << at;
+        }
+    }
+    0
+}
+
+const FEW: usize = 8;
+
+/// By depth, and by which of [`FEW`] brackets are closing ones: the first to reach a depth of 0.
+/// The last row, for all greater depths, is empty.
+static LAST_BRACKETS: [[u8; 1 << FEW]; FEW + 2] = {
+    let mut table = [[0; 1 << FEW]; FEW + 2];
+    let mut entry = 1 << FEW;
+    while entry < (FEW + 1) << FEW {
+        let (row, closers) = (entry >> FEW, entry % (1 << FEW));
+        let (mut depth, mut at) = (row, 0);
+        while depth > 0 && at < FEW {
+            depth = depth + 1 - 2 * (closers >> at & 1);
+            at += 1;
+        }
+        if depth == 0 {
+            table[row][closers] = 1 << (at - 1);
+        }
+        entry += 1;
+    }
+    table
+};
 
 struct Resume<'a>(&'a mut Skip, &'a [u8]);
 

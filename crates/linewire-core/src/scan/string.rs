@@ -1,16 +1,37 @@
 //! Finds and checks the end of a string.
 
+#![allow(unsafe_code)]
+
 use super::mask::{Escapes, Positions, find_special, through_first};
 use super::stride;
 use crate::simd::{BLOCK, Kernel, Simd, Task, narrow};
 use crate::syntax;
 
-/// If the string whose opening quote is at `start` is valid and has no escapes: its text, and the
-/// offset after its closing quote.
+/// The text of the string whose opening quote is at `start`, if it is valid and has no escapes.
 #[inline(always)]
-pub fn plain_string(kernel: Kernel, json: &str, start: usize) -> Option<(&str, usize)> {
+pub fn plain_string(kernel: Kernel, json: &str, start: usize) -> Option<&str> {
     let end = plain_end(kernel, json.as_bytes(), start + 1);
-    (*json.as_bytes().get(end)? == b'"').then_some((json.get(start + 1..end)?, end + 1))
+    between_quotes(json.as_bytes().get(start..)?, end - start - 1)
+}
+
+/// As [`plain_string`], in the few instructions that suit a key. It also gives `None` for a
+/// string of 16 bytes or more, and for one near the end of `json`.
+#[inline(always)]
+pub fn tiny_string(json: &str, start: usize) -> Option<&str> {
+    let window: &[u8; 17] = json.as_bytes().get(start..)?.first_chunk()?;
+    let [_, inside @ ..] = *window;
+    between_quotes(window, narrow::first_special(inside))
+}
+
+/// The `len` bytes after the first of `text`, which is a part of a `str`, if quotes enclose them.
+#[inline(always)]
+fn between_quotes(text: &[u8], len: usize) -> Option<&str> {
+    let [b'"', inside @ .., b'"'] = text.get(..len + 2)? else {
+        return None;
+    };
+    // SAFETY: both callers pass bytes of a `str`, and what lies between two ASCII bytes of UTF-8
+    // is UTF-8.
+    Some(unsafe { core::str::from_utf8_unchecked(inside) })
 }
 
 /// The offset of the first quote, backslash or control character from `start` on, or the length of
@@ -135,6 +156,13 @@ pub(crate) fn checked_end<S: Simd>(simd: S, bytes: &[u8], start: usize) -> Optio
 #[inline(always)]
 pub(crate) fn simple_len<S: Simd>(simd: S, bytes: &[u8]) -> Option<usize> {
     let inside = bytes.strip_prefix(b"\"")?;
+    // The narrow look gives its answer sooner, and most methods are this short.
+    if let Some(&front) = inside.first_chunk::<16>() {
+        let len = narrow::first_special_or_non_ascii(front);
+        if len < 16 {
+            return (inside[len] == b'"').then_some(len + 2);
+        }
+    }
     let block = simd.load_front(inside);
     let stops = simd.mask(simd.either(find_special(simd, block), simd.find_non_ascii(block)));
     let len = stops.trailing_zeros() as usize;

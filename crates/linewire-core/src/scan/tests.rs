@@ -5,9 +5,9 @@ use std::vec::Vec;
 
 use fastrand::Rng;
 
-use super::skip::Skip;
+use super::skip::{self, Skip};
 use super::{grammar, string, utf8};
-use crate::simd::{Kernel, Simd, Task};
+use crate::simd::{BLOCK, Kernel, Simd, Task};
 use crate::syntax;
 
 #[derive(Debug, PartialEq)]
@@ -25,6 +25,14 @@ impl Task for Scan<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> Ends {
+        if self.0.len() >= BLOCK {
+            let end = skip_plainly(&self.0[1..]);
+            for last in [end.unwrap_or(1), self.0.len() / 2, self.0.len() - 1] {
+                let (ends, is_ascii) = skip::ends_at(simd, self.0, 1, last);
+                assert_eq!(ends, end == Some(last), "{}", self.0.escape_ascii());
+                assert!(!is_ascii || self.0[1..last].is_ascii());
+            }
+        }
         Ends {
             container: grammar::container_len(simd, self.0, &mut ()),
             string: string::checked_end(simd, self.0, 0),

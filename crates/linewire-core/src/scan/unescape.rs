@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use super::mask::find_special;
+use super::mask::{Escapes, find_special};
 use crate::simd::{BLOCK, Kernel, Simd, Task};
 use crate::syntax::{self, Fault, JsonError};
 
@@ -89,6 +89,9 @@ impl Task for Unescape<'_> {
         // with no closing quote is refused there.
         let mut padded;
         loop {
+            if S::HAS_SHUFFLE {
+                cross_usual_blocks(simd, self.input, self.output, &mut progress);
+            }
             let rest = &self.input[progress.read..];
             let window = match rest.first_chunk() {
                 Some(window) => window,
@@ -105,6 +108,46 @@ impl Task for Unescape<'_> {
             }
         }
     }
+}
+
+/// Reads on while blocks hold no closing quote, and no escapes but `\"`, `\\`, `\n`, `\r` and
+/// `\t`. No branch depends on where those are. It stops before an escape, never inside one.
+///
+/// ```text
+/// block     a\nb\"c\\t
+/// escaped   ..1..1..1.
+/// letters   ..1.......     each becomes the character that it stands for
+/// kept      1.11.11.11
+/// written   a⏎b"c\t
+/// ```
+#[inline(always)]
+fn cross_usual_blocks<S: Simd>(simd: S, input: &[u8], output: &mut [u8], progress: &mut Progress) {
+    const MEANINGS: [u8; 16] = {
+        let mut table = [0; 16];
+        table[b'n' as usize % 16] = b'\n';
+        table[b'r' as usize % 16] = b'\r';
+        table[b't' as usize % 16] = b'\t';
+        table
+    };
+    let mut escapes = Escapes::default();
+    let (mut read, mut written) = (progress.read, progress.written);
+    for block in input[read..].as_chunks().0 {
+        let block = simd.load(block);
+        let (quotes, backslashes) = (simd.equal(block, b'"'), simd.equal(block, b'\\'));
+        let mut after = escapes;
+        let escaped = after.follow(backslashes);
+        let letters = escaped & !(quotes | backslashes);
+        let usual = simd.either(simd.find_equal(block, b'n'), simd.find_equal(block, b't'));
+        let usual = simd.mask(simd.either(usual, simd.find_equal(block, b'r')));
+        let stops = quotes & !escaped | letters & !usual | simd.below(block, b' ');
+        let Some(room) = output[written..].first_chunk_mut().filter(|_| stops == 0) else {
+            break;
+        };
+        let kept = escaped | !backslashes;
+        simd.store_kept(simd.replace_marked(block, letters, MEANINGS), kept, room);
+        (read, written, escapes) = (read + BLOCK, written + kept.count_ones() as usize, after);
+    }
+    (progress.read, progress.written) = (read - escapes.carry as usize, written);
 }
 
 /// Reads the first block of `window`, and says whether the string ends there.

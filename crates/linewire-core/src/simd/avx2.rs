@@ -151,7 +151,7 @@ impl Simd for Avx2 {
         let left_over = u64::from(u32::from_le_bytes(*last)) >> (32 - bytes.len() % 4 * 8);
         let words = bytes.as_ptr().cast::<i32>();
         // SAFETY: `self` proves AVX2. Only words whose index is below `bytes.len() / 4` are
-        // selected, and a masked load needs no alignment. The others are in the same page.
+        // selected, and a masked load needs no alignment. The others are in a page of `bytes`.
         unsafe {
             let count = _mm256_set1_epi32((bytes.len() / 4) as i32);
             let left_over = _mm256_set1_epi32(left_over as i32);
@@ -203,6 +203,23 @@ impl Simd for Avx2 {
         }
     }
 
+    #[inline(always)]
+    fn replace_marked(self, mut block: Self::Block, marked: u64, table: [u8; 16]) -> Self::Block {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            // Each byte gets a copy of the mask's byte that covers it, and tests its own bit there.
+            const ONES: i64 = 0x0101_0101_0101_0101;
+            let covering = _mm256_setr_epi64x(0, ONES, 2 * ONES, 3 * ONES);
+            let own_bit = _mm256_set1_epi64x(0x8040_2010_0804_0201_u64 as i64);
+            for (half, marks) in block.iter_mut().zip([marked, marked >> 32]) {
+                let marks = _mm256_shuffle_epi8(_mm256_set1_epi32(marks as i32), covering);
+                let is_marked = _mm256_cmpeq_epi8(self.and(marks, own_bit), own_bit);
+                *half = _mm256_blendv_epi8(*half, self.lookup(table, *half), is_marked);
+            }
+        }
+        block
+    }
+
     const HAS_SHUFFLE: bool = true;
 
     #[inline(always)]
@@ -213,6 +230,20 @@ impl Simd for Avx2 {
             let picked = _mm_shuffle_epi8(bytes, _mm_loadu_si128(order.as_ptr().cast()));
             transmute::<__m128i, [u8; 16]>(picked)
         }
+    }
+
+    const HAS_BIT_MOVES: bool = true;
+
+    #[inline(always)]
+    fn gather_bits(self, bits: u64, places: u64) -> u64 {
+        // SAFETY: `self` proves BMI2.
+        unsafe { _pext_u64(bits, places) }
+    }
+
+    #[inline(always)]
+    fn spread_bits(self, bits: u64, places: u64) -> u64 {
+        // SAFETY: `self` proves BMI2.
+        unsafe { _pdep_u64(bits, places) }
     }
 }
 

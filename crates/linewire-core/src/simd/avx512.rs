@@ -1,11 +1,11 @@
-//! AVX-512BW: a block is one register.
+//! AVX-512BW with VBMI2: a block is one register.
 
 #![allow(unsafe_code)]
 
 use core::arch::x86_64::*;
 use core::mem::transmute;
 
-use super::block::{BLOCK, Simd, Task, padded, stays_in_page};
+use super::block::{BLOCK, Simd, Task, stays_in_page};
 use super::utf8_pairs::{self, Shuffle};
 
 /// Proof that the CPU has the features that [`Avx512::detect`] asks for.
@@ -13,7 +13,7 @@ use super::utf8_pairs::{self, Shuffle};
 pub(super) struct Avx512(());
 
 impl Avx512 {
-    /// VBMI2 is not used. It marks Ice Lake, Zen 4 and later CPUs: on the ones before them,
+    /// VBMI2 also marks Ice Lake, Zen 4 and later CPUs: on the ones before them,
     /// 512-bit instructions lower the clock for all other work on the core.
     pub(super) fn detect() -> Option<Self> {
         #[cfg(feature = "std")]
@@ -43,7 +43,9 @@ impl Avx512 {
 
     #[inline(always)]
     pub(super) fn enter<T: Task>(self, task: T) -> T::Output {
-        #[target_feature(enable = "avx512f,avx512bw,avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
+        #[target_feature(
+            enable = "avx512f,avx512bw,avx512vbmi2,avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq"
+        )]
         fn enabled<T: Task>(simd: Avx512, task: T) -> T::Output {
             task.run(simd)
         }
@@ -115,14 +117,21 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn load_short(self, bytes: &[u8]) -> Self::Block {
-        if !stays_in_page(bytes) {
-            return self.load(&padded(bytes));
-        }
-        // SAFETY: `self` proves AVX-512BW and BMI2. The mask has at most `bytes.len()` low bits,
-        // and the other bytes are in the same page.
+        // SAFETY: `self` proves AVX-512BW, VBMI2 and BMI2. Each mask selects only `bytes`, and
+        // each load lies in their pages: a short slice at the end of a page lies within the last
+        // aligned block of that page.
         unsafe {
             let present = _bzhi_u64(u64::MAX, bytes.len() as u32);
-            _mm512_maskz_loadu_epi8(present, bytes.as_ptr().cast())
+            if stays_in_page(bytes) {
+                _mm512_maskz_loadu_epi8(present, bytes.as_ptr().cast())
+            } else if bytes.is_empty() {
+                self.splat(0)
+            } else {
+                let before = bytes.as_ptr().addr() % BLOCK;
+                let aligned = bytes.as_ptr().wrapping_sub(before).cast();
+                let present = present << before;
+                _mm512_maskz_compress_epi8(present, _mm512_maskz_loadu_epi8(present, aligned))
+            }
         }
     }
 
@@ -153,16 +162,62 @@ impl Simd for Avx512 {
         self.xor(block, self.lookup(table, indices))
     }
 
+    #[inline(always)]
+    fn replace_marked(self, block: Self::Block, marked: u64, table: [u8; 16]) -> Self::Block {
+        // SAFETY: `self` proves AVX-512BW.
+        unsafe { _mm512_mask_mov_epi8(block, marked, self.lookup(table, block)) }
+    }
+
     const HAS_SHUFFLE: bool = true;
 
+    /// Puts a backslash before every byte of each half, and keeps those that are wanted.
+    ///
+    /// ```text
+    /// bytes     a"b
+    /// paired    \a\"\b
+    /// kept      .111.1
+    /// ```
     #[inline(always)]
-    fn shuffle(self, [low, high]: [u64; 2], order: &[u8; 16]) -> [u8; 16] {
-        // SAFETY: `self` proves AVX2. `order` is 16 bytes long, and any bits are valid bytes.
+    fn store_with_backslashes(self, block: Self::Block, marked: u64, room: &mut [u8; 2 * BLOCK]) {
+        const EVEN: u64 = 0x5555_5555_5555_5555;
+        // SAFETY: `self` proves AVX-512BW and VBMI2.
         unsafe {
-            let bytes = _mm_set_epi64x(high as i64, low as i64);
-            let picked = _mm_shuffle_epi8(bytes, _mm_loadu_si128(order.as_ptr().cast()));
-            transmute::<__m128i, [u8; 16]>(picked)
+            let halves = [
+                _mm512_castsi512_si256(block),
+                _mm512_extracti64x4_epi64::<1>(block),
+            ];
+            let mut at = 0;
+            for (half, marks) in halves
+                .into_iter()
+                .zip([marked as u32, (marked >> 32) as u32])
+            {
+                let bytes = _mm512_slli_epi16::<8>(_mm512_cvtepu8_epi16(half));
+                let paired = self.or(bytes, _mm512_set1_epi16(b'\\'.into()));
+                let kept = self.spread_bits(marks.into(), EVEN) | !EVEN;
+                self.store_front(_mm512_maskz_compress_epi8(kept, paired), &mut room[at..]);
+                at += BLOCK / 2 + marks.count_ones() as usize;
+            }
         }
+    }
+
+    #[inline(always)]
+    fn store_kept(self, block: Self::Block, kept: u64, room: &mut [u8; BLOCK]) {
+        // SAFETY: `self` proves VBMI2.
+        self.store(unsafe { _mm512_maskz_compress_epi8(kept, block) }, room);
+    }
+
+    const HAS_BIT_MOVES: bool = true;
+
+    #[inline(always)]
+    fn gather_bits(self, bits: u64, places: u64) -> u64 {
+        // SAFETY: `self` proves BMI2.
+        unsafe { _pext_u64(bits, places) }
+    }
+
+    #[inline(always)]
+    fn spread_bits(self, bits: u64, places: u64) -> u64 {
+        // SAFETY: `self` proves BMI2.
+        unsafe { _pdep_u64(bits, places) }
     }
 }
 

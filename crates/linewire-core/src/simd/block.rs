@@ -103,7 +103,21 @@ pub(crate) trait Simd: Copy {
         block
     }
 
-    /// Whether [`shuffle`](Self::shuffle) is one instruction.
+    /// Replaces each `marked` byte, which is ASCII, by the entry of `table` for its low four bits.
+    #[inline(always)]
+    fn replace_marked(self, block: Self::Block, marked: u64, table: [u8; 16]) -> Self::Block {
+        let mut bytes = [0; BLOCK];
+        self.store(block, &mut bytes);
+        for (at, byte) in bytes.iter_mut().enumerate() {
+            if marked >> at & 1 != 0 {
+                *byte = table[usize::from(*byte & 15)];
+            }
+        }
+        self.load(&bytes)
+    }
+
+    /// Whether [`shuffle`](Self::shuffle) is one instruction. The methods that move or replace
+    /// bytes are quick only then.
     const HAS_SHUFFLE: bool = false;
 
     /// The bytes of two little-endian words, picked by the indices in `order`.
@@ -112,7 +126,101 @@ pub(crate) trait Simd: Copy {
         let bytes = words.map(u64::to_le_bytes);
         order.map(|index| bytes.as_flattened()[usize::from(index)])
     }
+
+    /// Writes `block` with a backslash before each `marked` byte, eight bytes at a time.
+    ///
+    /// ```text
+    /// bytes     {"a":1}n
+    /// marked    .1.1...1
+    /// order     08128345687    index 8 is a backslash
+    /// written   {\"a\":1}\n
+    /// ```
+    #[inline(always)]
+    fn store_with_backslashes(self, block: Self::Block, marked: u64, room: &mut [u8; 2 * BLOCK]) {
+        let mut bytes = [0; BLOCK];
+        self.store(block, &mut bytes);
+        let mut at = 0;
+        for (word, marks) in bytes.as_chunks().0.iter().zip(marked.to_le_bytes()) {
+            let words = [u64::from_le_bytes(*word), u64::from(b'\\')];
+            room[at..at + 16]
+                .copy_from_slice(&self.shuffle(words, &INSERTIONS[usize::from(marks)]));
+            at += 8 + u32::from(marks).count_ones() as usize;
+        }
+    }
+
+    /// Writes the `kept` bytes of `block` side by side, eight bytes at a time.
+    ///
+    /// ```text
+    /// bytes     a\"b\\cd
+    /// kept      1.11.111
+    /// order     023567
+    /// written   a"b\cd
+    /// ```
+    #[inline(always)]
+    fn store_kept(self, block: Self::Block, kept: u64, room: &mut [u8; BLOCK]) {
+        let mut bytes = [0; BLOCK];
+        self.store(block, &mut bytes);
+        let mut at = 0;
+        for (word, marks) in bytes.as_chunks().0.iter().zip(kept.to_le_bytes()) {
+            let picked = self.shuffle(
+                [u64::from_le_bytes(*word), 0],
+                &SELECTIONS[usize::from(marks)],
+            );
+            room[at..at + 8].copy_from_slice(&picked[..8]);
+            at += u32::from(marks).count_ones() as usize;
+        }
+    }
+
+    /// Whether [`gather_bits`](Self::gather_bits) and [`spread_bits`](Self::spread_bits) are one
+    /// instruction each.
+    const HAS_BIT_MOVES: bool = false;
+
+    /// The bits of `bits` that stand at `places`, moved side by side to the low end.
+    ///
+    /// ```text
+    /// bits     ..1.11..
+    /// places   1.1..1.1
+    /// result   .11.
+    /// ```
+    #[inline(always)]
+    fn gather_bits(self, bits: u64, places: u64) -> u64 {
+        let places = (0..64).rev().filter(|at| places >> at & 1 != 0);
+        places.fold(0, |result, at| result << 1 | bits >> at & 1)
+    }
+
+    /// The reverse of [`gather_bits`](Self::gather_bits): the lowest `bits`, moved to `places`.
+    #[inline(always)]
+    fn spread_bits(self, bits: u64, places: u64) -> u64 {
+        let places = (0..64).filter(|at| places >> at & 1 != 0).enumerate();
+        places.fold(0, |result, (from, at)| result | (bits >> from & 1) << at)
+    }
 }
+
+/// For each mask of eight bytes, the shuffle that puts byte 8 before each marked byte.
+static INSERTIONS: [[u8; 16]; 256] = {
+    let mut table = [[8; 16]; 256];
+    let mut entry = 0;
+    while entry < 256 * 8 {
+        let (mask, from) = (entry / 8, entry % 8);
+        let inserted = (mask & ((2_usize << from) - 1)).count_ones() as usize;
+        table[mask][from + inserted] = from as u8;
+        entry += 1;
+    }
+    table
+};
+
+/// For each mask of eight bytes, the shuffle that puts the marked bytes first.
+static SELECTIONS: [[u8; 16]; 256] = {
+    let mut table = [[0; 16]; 256];
+    let mut entry = 0;
+    while entry < 256 * 8 {
+        let (mask, from) = (entry / 8, entry % 8);
+        // An unmarked byte is overwritten by the next marked one.
+        table[mask][(mask & ((1_usize << from) - 1)).count_ones() as usize] = from as u8;
+        entry += 1;
+    }
+    table
+};
 
 /// Less than a block, followed by zeros.
 #[inline(always)]
@@ -122,11 +230,12 @@ pub(super) fn padded(bytes: &[u8]) -> [u8; BLOCK] {
     padded
 }
 
-/// Whether a masked load of a block at `bytes` stays in a page that `bytes` is in. AMD's manual
+/// Whether a masked load of a block at `bytes` ends in the page where `bytes` end. AMD's manual
 /// lets such a load fault on bytes that it does not select.
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 #[inline(always)]
 pub(super) fn stays_in_page(bytes: &[u8]) -> bool {
     const SMALLEST_PAGE: usize = 4096;
-    !bytes.is_empty() && bytes.as_ptr().addr() % SMALLEST_PAGE <= SMALLEST_PAGE - BLOCK
+    let start = bytes.as_ptr().addr();
+    !bytes.is_empty() && (start + bytes.len() - 1) ^ (start + BLOCK - 1) < SMALLEST_PAGE
 }

@@ -9,6 +9,7 @@ mod avx2;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod avx512;
 mod block;
+pub(crate) mod digits;
 mod kernel;
 pub(crate) mod narrow;
 #[cfg(all(
@@ -81,9 +82,43 @@ mod tests {
                 assert!(stored[len..].iter().all(|&byte| byte == 0));
             }
             let mask = plain(&|byte| byte % 3 == 0);
+            check_moves(simd, self.0, mask);
             let parity = simd.prefix_xor(mask);
             assert_eq!(parity ^ (parity << 1), mask);
         }
+    }
+
+    /// Holds the methods that move bytes and bits equal to plain loops.
+    fn check_moves<S: Simd>(simd: S, bytes: [u8; BLOCK], mask: u64) {
+        let (block, mut room) = (simd.load(&bytes), [0; 2 * BLOCK]);
+        let marked = || (0..BLOCK).map(|at| (bytes[at], mask >> at & 1 != 0));
+        let starts = |room: &[u8], wanted: &mut dyn Iterator<Item = u8>| {
+            wanted.enumerate().all(|(at, byte)| room[at] == byte)
+        };
+        simd.store_with_backslashes(block, mask, &mut room);
+        let with_backslash =
+            |(byte, is_marked)| [b'\\', byte].into_iter().skip(1 - usize::from(is_marked));
+        assert!(starts(&room, &mut marked().flat_map(with_backslash)));
+        simd.store_kept(block, mask, room.first_chunk_mut().unwrap());
+        assert!(starts(
+            &room,
+            &mut marked().filter(|it| it.1).map(|it| it.0)
+        ));
+
+        let (table, ascii) = (*b"0123456789abcdef", !simd.non_ascii(block));
+        simd.store_front(simd.replace_marked(block, mask & ascii, table), &mut room);
+        let replace = |(byte, is_marked): (u8, bool)| {
+            if is_marked && byte.is_ascii() {
+                table[usize::from(byte % 16)]
+            } else {
+                byte
+            }
+        };
+        assert!(starts(&room, &mut marked().map(replace)));
+
+        let gathered = simd.gather_bits(ascii, mask);
+        assert_eq!(gathered, portable::Portable.gather_bits(ascii, mask));
+        assert_eq!(simd.spread_bits(gathered, mask), ascii & mask);
     }
 
     #[test]

@@ -107,6 +107,21 @@ impl Simd for Neon {
         block.map(|lane| self.xor(lane, self.lookup(table, lane)))
     }
 
+    #[inline(always)]
+    fn replace_marked(self, block: Self::Block, marked: u64, table: [u8; 16]) -> Self::Block {
+        // SAFETY: this module is compiled only for targets with NEON.
+        unsafe {
+            // Each byte gets a copy of the mask's byte that covers it, and tests its own bit there.
+            let own_bit = vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201));
+            let marks = marked.to_le_bytes();
+            from_fn(|lane| {
+                let marks = vcombine_u8(vdup_n_u8(marks[2 * lane]), vdup_n_u8(marks[2 * lane + 1]));
+                let entries = self.lookup(table, self.and(block[lane], self.splat(0x0F)));
+                vbslq_u8(vtstq_u8(marks, own_bit), entries, block[lane])
+            })
+        }
+    }
+
     const HAS_SHUFFLE: bool = true;
 
     #[inline(always)]

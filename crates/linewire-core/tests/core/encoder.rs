@@ -16,6 +16,31 @@ fn id() -> Id<'static> {
 }
 
 #[test]
+fn floats_with_few_digits_are_written_as_serde_json_writes_them() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let edges = [
+        0.0,
+        9e-6,
+        1e-5,
+        1.1e-5,
+        0.999999,
+        99_999_999.999999,
+        1e8,
+        2e-6,
+        1e300,
+    ];
+    let decimals = (0..30_000)
+        .map(|_| (random.u64(..) >> random.u32(12..64)) as f64 / 10_f64.powi(random.i32(0..9)));
+    for value in edges.into_iter().chain(decimals) {
+        let values = [value, -value, value.next_up(), value.next_down()];
+        assert_eq!(
+            crate::support::encode(&values).unwrap(),
+            serde_json::to_string(&values).unwrap()
+        );
+    }
+}
+
+#[test]
 fn each_kind_of_message_is_one_line() {
     let (encoder, sink) = (Encoder::default(), &mut TightSink::default());
     encoder.request(sink, id(), "a\"", &[1]).unwrap();

@@ -233,18 +233,24 @@ impl<'a, 't> Reader<'a, 't> {
     /// Reads the string whose opening quote comes next.
     #[inline(always)]
     pub(super) fn string(&mut self) -> Result<Text<'a, 't>> {
-        match self.plain_string() {
-            Some(text) => Ok(Text::Plain(text)),
-            None => self.escaped_string(),
+        match internal::tiny_string(self.payload.text(), self.at) {
+            Some(text) => Ok(self.take_plain(text)),
+            None => self.any_string(),
         }
     }
 
+    #[inline(always)]
+    fn take_plain(&mut self, text: &'t str) -> Text<'a, 't> {
+        self.at += text.len() + 2;
+        Text::Plain(text)
+    }
+
     #[inline(never)]
-    fn plain_string(&mut self) -> Option<&'t str> {
-        let (text, end) =
-            internal::plain_string(self.payload.kernel(), self.payload.text(), self.at)?;
-        self.at = end;
-        Some(text)
+    fn any_string(&mut self) -> Result<Text<'a, 't>> {
+        match internal::plain_string(self.payload.kernel(), self.payload.text(), self.at) {
+            Some(text) => Ok(self.take_plain(text)),
+            None => self.escaped_string(),
+        }
     }
 
     #[inline(never)]

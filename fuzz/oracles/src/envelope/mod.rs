@@ -129,6 +129,15 @@ fn check_line(line: &[u8]) {
     let (Verdict::One(lazy), Verdict::One(strict)) = (&lazy, &strict) else {
         panic!("one value was read as {lazy:?} and {strict:?}");
     };
+    if depth > MAX_DEPTH + 1
+        && let Some((hollow, nested)) = rules::hollow_out(json)
+        && rules::has_bad_unknown_member(&hollow, &nested)
+    {
+        return assert_eq!(
+            [lazy, strict].map(|it| it.unwrap_err().cause()),
+            [Cause::TooDeep; 2]
+        );
+    }
     check_valid(json, lazy);
     if depth > MAX_DEPTH + 1 {
         assert_eq!(strict.unwrap_err().cause(), Cause::TooDeep);
@@ -200,12 +209,14 @@ fn check_valid(json: &str, parsed: &Parsed<'_>) {
     }
 }
 
-/// Lazy mode judges a malformed object as it would with nothing inside its nested values.
+/// Lazy mode judges a malformed object as it would with nothing inside its payload.
 fn check_top_level(text: &str, lazy: &Verdict<'_>) {
-    let (Verdict::One(parsed), Some(hollow)) = (lazy, rules::hollow_out(text)) else {
+    let (Verdict::One(parsed), Some((hollow, nested))) = (lazy, rules::hollow_out(text)) else {
         return;
     };
-    let Some(json) = reference::valid(&hollow) else {
+    let Some(json) =
+        reference::valid(&hollow).filter(|json| !rules::has_bad_unknown_member(json, &nested))
+    else {
         return assert!(lazy.has_syntax_error(), "a bad top level passed: {lazy:?}");
     };
     let without_payload = |summary: Summary<'_>| {

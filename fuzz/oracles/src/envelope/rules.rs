@@ -1,8 +1,10 @@
 //! JSON-RPC's rules, applied to what serde_json has read.
 
-use linewire_core::{Intent, Kind, Message};
+use linewire_core::{Intent, Kind, MAX_DEPTH, Message};
 
 use crate::reference::{self, is_id};
+
+const NAMES: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
 /// A message, with each part as the text that stood in the line.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,8 +35,7 @@ pub(super) struct Reading<'a> {
 
 pub(super) fn read(json: &str) -> Reading<'_> {
     let members = reference::members(json).unwrap_or_default();
-    let found = ["jsonrpc", "id", "method", "params", "result", "error"]
-        .map(|name| reference::named(&members, name));
+    let found = NAMES.map(|name| reference::named(&members, name));
     let [version, id, method, params, result, error] =
         found.each_ref().map(|all| all.first().copied());
     let intent = match (method, id) {
@@ -77,14 +78,15 @@ pub(super) fn read(json: &str) -> Reading<'_> {
     }
 }
 
-/// `text` with `[]` for each value that is nested in its top-level object, as counting brackets
-/// finds them. `None` for a batch, or if a stray backslash leaves it unclear where strings are.
-pub(super) fn hollow_out(text: &str) -> Option<String> {
+/// `text` with an index such as `[0]` for each value that is nested in its top-level object, and
+/// those values, as counting brackets finds them. `None` for a batch, or if a stray backslash
+/// leaves it unclear where strings are.
+pub(super) fn hollow_out(text: &str) -> Option<(String, Vec<&str>)> {
     if text.trim_ascii_start().starts_with('[') {
         return None;
     }
-    let (mut hollow, mut depth) = (Vec::new(), 0);
-    for (byte, in_string) in reference::mark_strings(text) {
+    let (mut hollow, mut nested, mut depth, mut start) = (Vec::new(), Vec::new(), 0, 0);
+    for (at, (byte, in_string)) in reference::mark_strings(text).enumerate() {
         let before = depth;
         match byte {
             _ if in_string => {}
@@ -94,11 +96,28 @@ pub(super) fn hollow_out(text: &str) -> Option<String> {
             _ => {}
         }
         match (before, depth) {
-            (1, 2) => hollow.push(b'['),
-            (2, 1) => hollow.push(b']'),
+            (1, 2) => start = at,
+            (2, 1) => {
+                hollow.extend(format!("[{}]", nested.len()).bytes());
+                nested.push(&text[start..=at]);
+            }
             (..2, ..2) => hollow.push(byte),
             _ => {}
         }
     }
-    Some(String::from_utf8(hollow).unwrap())
+    Some((String::from_utf8(hollow).unwrap(), nested))
+}
+
+/// Whether a member that JSON-RPC does not define is malformed or too deep, in what
+/// [`hollow_out`] gave. `hollow` must be valid.
+pub(super) fn has_bad_unknown_member(hollow: &str, nested: &[&str]) -> bool {
+    let members = reference::members(hollow).unwrap_or_default();
+    members.into_iter().any(|(key, value)| {
+        let index = serde_json::from_str::<[usize; 1]>(value).ok();
+        index.is_some_and(|[index]| {
+            !NAMES.iter().any(|name| reference::spells(key, name))
+                && (reference::valid(nested[index]).is_none()
+                    || reference::depth(nested[index]) > MAX_DEPTH)
+        })
+    })
 }

@@ -1,6 +1,4 @@
-use bytes::BytesMut;
 use linewire_fuzz::{Case, Frame, Framer, Rules, test_framer};
-use tokio_util::codec::{Decoder, LinesCodec, LinesCodecError};
 
 use crate::report;
 
@@ -208,31 +206,4 @@ fn the_printed_test_repeats_the_failure() {
             .check(new_framer(1), RULES)
             .is_ok()
     );
-}
-
-struct Codec(LinesCodec, BytesMut);
-
-impl Framer for Codec {
-    fn feed(&mut self, bytes: &[u8], frames: &mut Vec<Frame>) {
-        self.1.extend_from_slice(bytes);
-        frames.extend(std::iter::from_fn(|| frame(self.0.decode(&mut self.1))));
-    }
-
-    fn finish(&mut self, frames: &mut Vec<Frame>) {
-        frames.extend(std::iter::from_fn(|| frame(self.0.decode_eof(&mut self.1))));
-    }
-}
-
-fn frame(outcome: Result<Option<String>, LinesCodecError>) -> Option<Frame> {
-    match outcome {
-        Ok(line) => line.map(|line| Frame::Line(line.into())),
-        Err(LinesCodecError::MaxLineLengthExceeded) => Some(Frame::TooLong),
-        Err(LinesCodecError::Io(_)) => Some(Frame::NotUtf8),
-    }
-}
-
-#[test]
-fn the_lines_codec_of_tokio_util_passes() {
-    let new_framer = |limit| Codec(LinesCodec::new_with_max_length(limit), BytesMut::new());
-    test_framer(RULES, new_framer);
 }

@@ -1,5 +1,6 @@
 //! The one-call tests pass sound framers and parsers, and find each of a set of planted bugs.
 
+mod codecs;
 mod envelopes;
 mod framers;
 

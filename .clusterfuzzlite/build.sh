@@ -5,9 +5,7 @@ set -euo pipefail
 out=$(realpath "${OUT:?name the folder for the targets in OUT}")
 cd fuzz
 
-# Fuzz the versions that the workspace has locked.
-cp ../Cargo.lock .
-CARGO_TARGET_DIR=$PWD/target cargo fuzz build -O --debug-assertions
+./run 0
 binaries=target/$(rustc -vV | sed -n 's/^host: //p')/release
 
 for target in $(basename -s .rs fuzz_targets/*.rs); do

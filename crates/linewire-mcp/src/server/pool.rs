@@ -163,6 +163,12 @@ impl<W: Work> Pool<W> {
         }
     }
 
+    /// Does the oldest work on this thread, for a pool whose limit is zero.
+    pub fn run_one(self: &Arc<Self>) -> bool {
+        let work = lock(&self.state).queue.pop_front();
+        work.map(|work| shield(|| _ = work.run(self))).is_some()
+    }
+
     fn can_run(&self, state: &State<W>) -> bool {
         !state.queue.is_empty()
             && !state.congested

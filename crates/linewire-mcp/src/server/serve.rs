@@ -68,6 +68,18 @@ impl Server {
         Router::new(self, self.shared_pool(), Some(extensions))
     }
 
+    /// As [`handler`](Self::handler), for a test that decides when each pooled call runs. The second
+    /// value runs the oldest queued one on its caller's thread, and says whether there was one.
+    #[doc(hidden)]
+    pub fn handler_without_threads(
+        &self,
+    ) -> (impl Handler + Send + use<>, impl Fn() -> bool + use<>) {
+        let pool = Pool::new(Arc::new(0.into()));
+        (Router::new(self, Arc::clone(&pool), None), move || {
+            pool.run_one()
+        })
+    }
+
     fn shared_pool(&self) -> Workers {
         lock(&self.0.values).get_or_insert_with(|| Pool::new(Arc::clone(&self.0.workers)))
     }

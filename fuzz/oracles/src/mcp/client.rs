@@ -1,5 +1,6 @@
 //! Writes what a client of any revision might send, with any member missing or wrong.
 
+use super::LAST_STATE;
 use crate::choices::Choices;
 use crate::generate;
 
@@ -11,14 +12,15 @@ const REVISIONS: [&str; 6] = [
     "2024-11-05",
     "1999",
 ];
-const URIS: [&str; 5] = [
+const URIS: [&str; 6] = [
     "note://a",
+    "note://..%2Fx/b",
     "note://x%20y/b?a=3",
     "note://x/b?a=0",
     "note://%ff/b?a=z",
     "c",
 ];
-const TOOLS: [&str; 6] = ["echo", "mirror", "pooled", "count", "ask", "none"];
+const TOOLS: [&str; 7] = ["echo", "mirror", "pooled", "count", "ask", "ruled", "none"];
 const CAPABILITIES: &str = r#"{"roots":{}}"#;
 
 pub(super) fn line(choices: &mut Choices<'_>, id: usize) -> Vec<u8> {
@@ -56,20 +58,28 @@ fn object(choices: &mut Choices<'_>, members: Vec<(&str, String)>) -> String {
 fn arguments(choices: &mut Choices<'_>) -> String {
     let mut text = String::new();
     generate::string(choices, &mut text);
-    let number = choices.pick(&["3", "\"3\"", "null"]).into();
-    object(choices, vec![("text", text), ("a", number)])
+    let number = choices.pick(&["3", "\"3\"", "null", "3.0", "1e39"]).into();
+    let mut members = vec![("text", text), ("a", number)];
+    if choices.one_in(4) {
+        members.push((
+            "list",
+            choices.pick(&["[1,2]", "\"[1,1.0]\"", "[1,2,3]"]).into(),
+        ));
+    }
+    object(choices, members)
 }
 
 fn message(choices: &mut Choices<'_>, id: usize) -> String {
     let (method, mut params) = match choices.below(16) {
         ..5 => {
-            let mut params = vec![
-                ("name", quoted(choices, &TOOLS)),
-                ("arguments", arguments(choices)),
-            ];
+            let mut params = vec![("name", quoted(choices, &TOOLS))];
+            // A state fits only a call with the same arguments.
+            if params[0].1 != r#""ask""# {
+                params.push(("arguments", arguments(choices)));
+            }
             if choices.one_in(4) {
                 params.push(("inputResponses", r#"{"a":{"roots":[]}}"#.into()));
-                params.push(("requestState", "\"a\"".into()));
+                params.push(("requestState", choices.pick(&[LAST_STATE, "\"a\""]).into()));
             }
             ("tools/call", params)
         }

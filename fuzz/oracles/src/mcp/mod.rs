@@ -4,17 +4,14 @@ mod client;
 mod server;
 mod shapes;
 
-use std::sync::Arc;
-use std::task::{Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use linewire::{Config, Connection, Diagnostic, Event, Handler, Notification, Problem, Request};
 
 use crate::choices::Choices;
 
-/// How long a handler on the pool may take before the server counts as hung.
-const PATIENCE: Duration = Duration::from_secs(100);
+/// In a line, this stands for the `requestState` that the server sent last, which cannot be guessed.
+const LAST_STATE: &str = r#""$state""#;
 const MOST_LINES: usize = 24;
 
 /// Checks one input: `=` and lines of any bytes, or choices from which a session is made.
@@ -28,52 +25,71 @@ pub fn run(data: &[u8]) {
             lines.collect()
         }
     };
-    let mut handler = Watched {
-        inner: server::shared().handler(),
-        log: shapes::Log::default(),
+    let (inner, run_queued) = server::SHARED.handler_without_threads();
+    let mut session = Session {
+        connection: Connection::server(Config::new().ring_size(4096)),
+        handler: Watched {
+            inner,
+            log: shapes::Log::default(),
+        },
+        now: Instant::now(),
+        output: Vec::new(),
     };
-    let mut connection = Connection::server(Config::new().ring_size(4096));
-    connection.set_waker(Waker::from(Arc::new(Unpark(thread::current()))));
-    // The connection's clock stands still, so its grace period never ends.
-    let now = Instant::now();
-    let mut turn = |connection: &mut Connection| {
-        connection.process(&mut handler, now);
-        server::poll_tasks();
-        let mut output = Vec::new();
-        while connection.wants_write() {
-            connection.write_to(&mut output).unwrap();
+    for mut line in lines {
+        if let Some(at) = memchr::memmem::find(&line, LAST_STATE.as_bytes()) {
+            let state = session.handler.log.last_state.bytes();
+            line.splice(at..at + LAST_STATE.len(), state);
         }
-        handler.log.output(str::from_utf8(&output).unwrap());
-    };
-    turn(&mut connection);
-    for line in lines {
-        let mut unread = &[&line[..], b"\n"].concat()[..];
-        while !unread.is_empty() || !connection.wants_read() {
-            if connection.wants_read() {
-                connection.read_from(&mut unread).unwrap();
-            }
-            turn(&mut connection);
+        line.push(b'\n');
+        session.feed(&line);
+        // Some calls are left in the queue, where a later line can cancel them.
+        while line.len() % 4 != 0 && run_queued() {
+            session.turn();
         }
-        turn(&mut connection);
     }
-    while !connection.is_closed() {
-        assert!(now.elapsed() < PATIENCE, "a call never ended");
-        if connection.wants_read() {
-            connection.read_from(&mut std::io::empty()).unwrap();
-        } else if connection.deadline().is_none_or(|at| at > now) {
-            thread::park_timeout(PATIENCE);
-        }
-        turn(&mut connection);
+    session.connection.read_from(&mut std::io::empty()).unwrap();
+    session.turn();
+    while run_queued() {
+        session.turn();
     }
-    server::drop_tasks();
-    handler.log.finish();
+    assert!(session.connection.is_closed(), "a call never ended");
+    session.handler.log.finish();
 }
 
-struct Unpark(Thread);
+struct Session<H> {
+    connection: Connection,
+    handler: Watched<H>,
+    /// The clock stands still, so the grace period never ends.
+    now: Instant,
+    output: Vec<u8>,
+}
 
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
+impl<H: Handler> Session<H> {
+    fn feed(&mut self, mut unread: &[u8]) {
+        while !unread.is_empty() {
+            assert!(self.connection.wants_read(), "the server stopped reading");
+            self.connection.read_from(&mut unread).unwrap();
+            self.turn();
+        }
+    }
+
+    /// Runs the connection until it waits, and checks what it writes.
+    fn turn(&mut self) {
+        loop {
+            self.connection.process(&mut self.handler, self.now);
+            if !self.connection.wants_write()
+                && self.connection.deadline().is_none_or(|at| at > self.now)
+            {
+                return;
+            }
+            self.output.clear();
+            while self.connection.wants_write() {
+                self.connection.write_to(&mut self.output).unwrap();
+            }
+            self.handler
+                .log
+                .output(str::from_utf8(&self.output).unwrap());
+        }
     }
 }
 
@@ -96,6 +112,10 @@ impl<H: Handler> Handler for Watched<H> {
 
     fn diagnostic(&mut self, diagnostic: &Diagnostic) {
         self.log.has_panicked |= diagnostic.problem() == Problem::Panicked;
+    }
+
+    fn dispatched(&mut self) {
+        self.inner.dispatched();
     }
 
     fn event(&mut self, event: Event<'_>) {

@@ -1,21 +1,19 @@
-//! A server with a handler of every kind.
+//! A server with a handler of every kind. A handler panics if it gets what it should not.
 
-use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::{Component, Path};
 use std::sync::LazyLock;
-use std::task::{Context as PollContext, Waker};
 
 use linewire_mcp::{
     Content, Context, Failure, InputRequired, Prompt, Resource, ResourceTemplate, Server,
-    Structured, Task, Tool,
+    Structured, Tool,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-thread_local! {
-    /// Async tools run on the fuzzer's own thread, which makes their order repeatable.
-    static TASKS: RefCell<Vec<Task>> = const { RefCell::new(Vec::new()) };
-}
+/// One for the process, so that its schemas are derived once.
+pub(super) static SHARED: LazyLock<Server> = LazyLock::new(build);
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Words {
@@ -23,29 +21,27 @@ struct Words {
     a: Option<u8>,
 }
 
-/// One for the process, so that its threads are started once.
-pub(super) fn shared() -> &'static Server {
-    static SERVER: LazyLock<Server> = LazyLock::new(build);
-    &SERVER
+/// Its schema says more than its type, so its arguments go through the validator.
+#[derive(Deserialize, JsonSchema)]
+struct Ruled {
+    #[schemars(length(max = 3))]
+    text: Option<String>,
+    #[serde(flatten)]
+    number: Number,
+    #[serde(default)]
+    #[schemars(length(max = 2))]
+    list: BTreeSet<u8>,
 }
 
-pub(super) fn poll_tasks() {
-    let mut tasks = TASKS.take();
-    let cx = &mut PollContext::from_waker(Waker::noop());
-    tasks.retain_mut(|task| task.as_mut().poll(cx).is_pending());
-    TASKS.with_borrow_mut(|new| new.append(&mut tasks));
-}
-
-pub(super) fn drop_tasks() {
-    TASKS.take();
+#[derive(Deserialize, JsonSchema)]
+struct Number {
+    a: f32,
 }
 
 fn build() -> Server {
     let tool = |name| Tool::new(name, "A tool");
     Server::new("fuzzed", "1.0.0")
-        .workers(1)
         .page_size(2)
-        .spawn_with(|task| TASKS.with_borrow_mut(|tasks| tasks.push(task)))
         .inline_tool(tool("echo"), |call| {
             let text = call.string("text")?;
             call.reply_text(text);
@@ -56,6 +52,10 @@ fn build() -> Server {
             Ok(())
         })
         .tool(tool("pooled"), |words: Words, _| Structured(words))
+        .tool_on_loop(tool("ruled"), |ruled: Ruled, _| {
+            assert!(ruled.text.is_none_or(|text| text.chars().count() <= 3));
+            assert!(ruled.number.a.is_finite() && ruled.list.len() <= 2);
+        })
         .async_tool(tool("count"), |words: Words, cx| async move {
             for progress in [1.0, 1.0, f64::NAN, f64::from(words.a.unwrap_or(2))] {
                 cx.progress(progress, Some(3.0), Some(&words.text));
@@ -70,7 +70,14 @@ fn build() -> Server {
         .resource(Resource::new("note://a", "a"), |_| vec![0u8, 255])
         .resource_template(
             ResourceTemplate::new("note://{text}/b{?a}", "b"),
-            |words: Words, _| (words.a != Some(0)).then_some(words.text),
+            |words: Words, _| {
+                let first = Path::new(&words.text).components().next();
+                assert!(!matches!(
+                    first,
+                    Some(Component::RootDir | Component::ParentDir)
+                ));
+                (words.a != Some(0)).then_some(words.text)
+            },
         )
         .prompt(Prompt::new("echo", "A prompt"), |words: Words, _| {
             words.text
@@ -83,5 +90,11 @@ fn ask(cx: &Context) -> Result<String, Failure> {
             .with_request("a", "roots/list", json!({}))
             .with_state("a")
     };
-    Ok(cx.input("a").ok_or_else(question)?.to_string())
+    let answer = cx.input("a").ok_or_else(question)?;
+    assert_eq!(
+        cx.input_state(),
+        Some("a"),
+        "an answer came with no question"
+    );
+    Ok(answer.to_string())
 }

@@ -1,6 +1,8 @@
 //! What each message of a server must look like, given what it was asked.
 
 use linewire::{Id, Notification, Request};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use crate::reference::{self, is_id};
 
@@ -14,6 +16,8 @@ pub(super) struct Log {
     requests: Vec<Asked>,
     cancelled: Vec<String>,
     pub(super) has_panicked: bool,
+    /// The last `requestState` that the server sent, as JSON.
+    pub(super) last_state: String,
 }
 
 struct Asked {
@@ -24,23 +28,56 @@ struct Asked {
     answers: usize,
 }
 
-/// The value at `path` in valid JSON. Text stays text, since ids and echoed strings may hold what
-/// a `serde_json::Value` cannot.
-fn at<'a>(json: &'a str, path: &[&str]) -> Option<&'a str> {
-    path.iter().try_fold(json, |json, name| {
-        let found = reference::named(&reference::members(json)?, name);
-        assert!(found.len() <= 1, "{name} is repeated in {json}");
-        found.first().copied()
-    })
+/// Text stays text, since ids and echoed strings may hold what a `serde_json::Value` cannot.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    jsonrpc: &'a str,
+    id: Member<'a>,
+    method: Member<'a>,
+    params: Member<'a>,
+    result: Member<'a>,
+    error: Member<'a>,
 }
 
-#[track_caller]
-fn require(json: &str, members: &[(&str, char)]) {
-    for &(name, first) in members {
-        assert!(
-            at(json, &[name]).is_some_and(|value| value.starts_with(first)),
-            "no {name} in {json}"
-        );
+/// Unlike an `Option`, it tells null from an absent member.
+#[derive(Default)]
+struct Member<'a>(Option<&'a str>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Member<'a> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(from).map(|raw| Self(Some(raw.get())))
+    }
+}
+
+/// An object whose keys the server chose, so that none has an escape.
+#[derive(Debug)]
+struct Object<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Object<'a> {
+    fn new(json: &'a str) -> Self {
+        Self(reference::members(json).unwrap_or_else(|| panic!("no object: {json}")))
+    }
+
+    fn get(&self, name: &str) -> Option<&'a str> {
+        let mut found = self
+            .0
+            .iter()
+            .filter(|(key, _)| &key[1..key.len() - 1] == name);
+        let first = found.next();
+        assert!(found.next().is_none(), "{name} is repeated in {self:?}");
+        first.map(|&(_, value)| value)
+    }
+
+    /// Each of these members must be there, with a value that starts as given.
+    #[track_caller]
+    fn require(&self, members: &[(&str, char)]) {
+        for &(name, first) in members {
+            assert!(
+                self.get(name).is_some_and(|value| value.starts_with(first)),
+                "no {name} in {self:?}"
+            );
+        }
     }
 }
 
@@ -76,12 +113,15 @@ impl Log {
         assert!(!self.has_panicked, "the server's handler panicked");
         assert!(!output.contains('\r') && (output.is_empty() || output.ends_with('\n')));
         for line in output.lines() {
-            assert_eq!(reference::valid(line), Some(line), "not one JSON value");
-            let messages = reference::elements(line).unwrap_or_else(|| vec![line]);
+            let messages = match line.starts_with('[') {
+                true => serde_json::from_str(line),
+                false => serde_json::from_str(line).map(|only| vec![only]),
+            };
+            let messages = messages.unwrap_or_else(|error| panic!("{error}: {line}"));
             assert!(!messages.is_empty());
             messages
                 .into_iter()
-                .for_each(|message| self.message(message));
+                .for_each(|message| self.message(message, line));
         }
     }
 
@@ -96,31 +136,38 @@ impl Log {
         }
     }
 
-    fn message(&mut self, json: &str) {
-        let names = ["jsonrpc", "id", "method", "params", "result", "error"];
-        let found = names.map(|name| at(json, &[name]));
-        assert_eq!(
-            reference::members(json).unwrap().len(),
-            found.iter().flatten().count(),
-            "{json}"
-        );
-        let [version, id, method, params, result, error] = found;
-        assert!(version == Some("\"2.0\"") && id.is_none_or(is_id), "{json}");
+    fn message(&mut self, message: Message<'_>, json: &str) {
+        let Message {
+            jsonrpc,
+            id,
+            method,
+            params,
+            result,
+            error,
+        } = message;
+        let [id, method, params, result, error] =
+            [id, method, params, result, error].map(|member| member.0);
+        assert!(jsonrpc == "2.0" && id.is_none_or(is_id), "{json}");
         match (method, id, result, error) {
             (Some(method), _, None, None) => {
                 self.call(method.trim_matches('"'), id.is_some(), params)
             }
             (None, Some(id), Some(result), None) if params.is_none() => self.result(id, result),
             (None, _, None, Some(error)) if params.is_none() => {
-                require(error, &[("message", '"')]);
+                let error = Object::new(error);
+                error.require(&[("message", '"')]);
                 assert!(
-                    at(error, &["code"]).is_some_and(|code| ERROR_CODES.contains(&code)),
+                    error
+                        .get("code")
+                        .is_some_and(|code| ERROR_CODES.contains(&code)),
                     "{json}"
                 );
                 assert!(
-                    !at(error, &["message"])
+                    !error
+                        .get("message")
                         .unwrap()
-                        .starts_with("\"the handler panicked")
+                        .starts_with("\"the handler panicked"),
+                    "{json}"
                 );
                 // The engine also refuses lines that never reach the handler.
                 let mut open = self.requests.iter_mut().filter(|asked| asked.answers == 0);
@@ -134,7 +181,7 @@ impl Log {
 
     fn call(&self, method: &str, has_id: bool, params: Option<&str>) {
         assert_eq!(has_id, method == "roots/list", "{method}");
-        let params = params.unwrap_or("{}");
+        let params = Object::new(params.unwrap_or("{}"));
         let open = || {
             self.requests
                 .iter()
@@ -146,20 +193,25 @@ impl Log {
                 "asked a modern client"
             ),
             "notifications/progress" => {
-                let token = at(params, &["progressToken"]).filter(|token| is_id(token));
+                let token = params.get("progressToken").filter(|token| is_id(token));
                 assert!(
                     token.is_some() && open().any(|asked| asked.progress_token.as_deref() == token)
                 );
-                assert!(at(params, &["progress"]).is_some_and(|n| n.parse::<f64>().is_ok()));
+                assert!(
+                    params
+                        .get("progress")
+                        .is_some_and(|n| n.parse::<f64>().is_ok())
+                );
             }
-            "notifications/resources/updated" => require(params, &[("uri", '"')]),
+            "notifications/resources/updated" => params.require(&[("uri", '"')]),
             "notifications/subscriptions/acknowledged" => {
-                require(params, &[("notifications", '{'), ("_meta", '{')])
+                params.require(&[("notifications", '{'), ("_meta", '{')])
             }
-            "notifications/cancelled" => assert!(at(params, &["requestId"]).is_some_and(is_id)),
+            "notifications/cancelled" => assert!(params.get("requestId").is_some_and(is_id)),
             _ => panic!("the server sent {method}"),
         }
-        if let Some(id) = at(params, &["_meta", "io.modelcontextprotocol/subscriptionId"]) {
+        let meta = params.get("_meta").map(Object::new);
+        if let Some(id) = meta.and_then(|meta| meta.get("io.modelcontextprotocol/subscriptionId")) {
             assert!(open().any(|asked| asked.id == id && asked.method == "subscriptions/listen"));
         }
     }
@@ -170,7 +222,10 @@ impl Log {
     }
 
     fn result(&mut self, id: &str, result: &str) {
-        assert!(result.starts_with('{'), "{result}");
+        let result = &Object::new(result);
+        if let Some(state) = result.get("requestState") {
+            state.clone_into(&mut self.last_state);
+        }
         let is_shared = self.is_shared(id);
         let asked = self.requests.iter_mut().filter(|asked| asked.id == id);
         let asked = asked
@@ -183,17 +238,21 @@ impl Log {
     }
 }
 
-fn check_result(asked: &Asked, result: &str) {
-    let kind = at(result, &["resultType"]);
+fn check_result(asked: &Asked, result: &Object<'_>) {
+    let kind = result.get("resultType");
     if asked.is_modern && kind == Some("\"input_required\"") {
-        return require(result, &[("inputRequests", '{'), ("requestState", '"')]);
+        return result.require(&[("inputRequests", '{'), ("requestState", '"')]);
     }
-    assert_eq!(kind, asked.is_modern.then_some("\"complete\""), "{result}");
+    assert_eq!(
+        kind,
+        asked.is_modern.then_some("\"complete\""),
+        "{result:?}"
+    );
     let method = &*asked.method;
     if asked.is_modern
         && (method.ends_with("/list") || ["resources/read", "server/discover"].contains(&method))
     {
-        require(result, &[("ttlMs", '0'), ("cacheScope", '"')]);
+        result.require(&[("ttlMs", '0'), ("cacheScope", '"')]);
     }
     let (list, members): (_, &[_]) = match (method, asked.is_modern) {
         ("tools/call", _) => ("content", &[("type", '"')]),
@@ -206,33 +265,40 @@ fn check_result(asked: &Asked, result: &str) {
         ("prompts/list", _) => ("prompts", &[("name", '"')]),
         ("prompts/get", _) => ("messages", &[("role", '"'), ("content", '{')]),
         ("initialize", _) => {
-            return require(
-                result,
-                &[
-                    ("protocolVersion", '"'),
-                    ("capabilities", '{'),
-                    ("serverInfo", '{'),
-                ],
-            );
+            return result.require(&[
+                ("protocolVersion", '"'),
+                ("capabilities", '{'),
+                ("serverInfo", '{'),
+            ]);
         }
         ("server/discover", true) => {
-            return require(result, &[("supportedVersions", '['), ("capabilities", '{')]);
+            return result.require(&[("supportedVersions", '['), ("capabilities", '{')]);
         }
-        ("subscriptions/listen", true) => return require(result, &[("_meta", '{')]),
+        ("subscriptions/listen", true) => return result.require(&[("_meta", '{')]),
         ("ping" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe", false) => {
-            return assert_eq!(result, "{}");
+            return assert!(result.0.is_empty(), "{result:?}");
         }
         _ => panic!("{method} has no result in this era"),
     };
-    require(result, &[(list, '[')]);
-    for entry in reference::elements(at(result, &[list]).unwrap()).unwrap() {
-        require(entry, members);
-        if at(entry, &["type"]) == Some("\"text\"") {
-            require(entry, &[("text", '"')]);
+    result.require(&[(list, '[')]);
+    for entry in reference::elements(result.get(list).unwrap()).unwrap() {
+        let entry = Object::new(entry);
+        entry.require(members);
+        if entry.get("type") == Some("\"text\"") {
+            entry.require(&[("text", '"')]);
+            if let Some(structured) = result.get("structuredContent") {
+                let text = entry.get("text").unwrap();
+                assert!(
+                    reference::spells(text, structured),
+                    "{text} is not {structured}"
+                );
+            }
         }
     }
     assert!(
         asked.is_modern
-            || at(result, &["structuredContent"]).is_none_or(|value| value.starts_with('{'))
+            || result
+                .get("structuredContent")
+                .is_none_or(|value| value.starts_with('{'))
     );
 }

@@ -4,8 +4,6 @@
 //! the form that is listed. `outline` indexes a schema for the walks in `plain`, `rewrite` and
 //! `probe`. `rules` puts these together for one tool, with `validator` for all that is not plain.
 
-#![allow(dead_code, unused_imports)]
-
 mod derive;
 mod keywords;
 mod number;
@@ -26,7 +24,7 @@ mod violation;
 
 pub(crate) use derive::takes_nothing;
 pub(crate) use portable::{input_schema, output_schema};
-pub(crate) use rules::{InputRules, OutputRules};
+pub(crate) use rules::{InputRules, InputSource, OutputRules};
 pub(crate) use violation::Refusal;
 
 /// What the `linewire` command needs.

@@ -34,7 +34,7 @@ pub(crate) fn output_schema<T: JsonSchema>() -> Value {
     schema
 }
 
-fn as_arguments(mut schema: Value) -> Option<Object> {
+pub(super) fn as_arguments(mut schema: Value) -> Option<Object> {
     if schema["type"] != "object" {
         move_recursion_off_the_root(&mut schema);
     }

@@ -12,12 +12,30 @@ use super::keywords::{change_all, is_annotation, list, subschemas};
 use super::number::range_of;
 use super::outline::Outline;
 use super::plain;
+use super::portable::as_arguments;
 use super::probe::{self, Decode};
 use super::rewrite::{Quoted, rewrite};
 use super::types::Types;
 #[cfg(feature = "validation")]
 use super::validator::Validator;
 use super::violation::{Refusal, Violation};
+
+/// Gives the exact schema of the type that a tool's input schema was derived from, if there is one.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct InputSource(Option<fn() -> Value>);
+
+impl InputSource {
+    pub fn of<T: JsonSchema>() -> Self {
+        Self(Some(derive::for_reading::<T>))
+    }
+}
+
+/// Two tools are equal if their listings are.
+impl PartialEq for InputSource {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
 
 /// The rules for the arguments of one tool or prompt.
 #[derive(Debug)]
@@ -28,6 +46,7 @@ pub(crate) struct InputRules {
 
 #[derive(Debug)]
 enum Origin {
+    /// No type is known that could enforce the schema.
     Written,
     /// The type is `()`, which is read from `null` whatever the arguments hold.
     Unit,
@@ -44,21 +63,30 @@ impl InputRules {
     /// # Errors
     /// If the schema needs the `validation` feature, and that is off.
     pub fn derived<A: DeserializeOwned + JsonSchema>() -> Result<Self, String> {
-        Self::of_type(derive::for_reading::<A>(), |raw| {
-            Payload::from(raw).decode::<A>().map(drop)
-        })
+        let origin = Origin::Derived {
+            decode: |raw| Payload::from(raw).decode::<A>().map(drop),
+            type_enforces: OnceLock::new(),
+        };
+        Self::exact(derive::for_reading::<A>(), origin)
     }
 
-    fn of_type(mut schema: Value, decode: Decode) -> Result<Self, String> {
-        let origin = if schema["type"] == "null" {
-            schema = serde_json::json!({"type": "object"});
-            Origin::Unit
-        } else {
-            Origin::Derived {
-                decode,
-                type_enforces: OnceLock::new(),
-            }
-        };
+    /// The rules for a tool that reads its arguments itself: those of the exact schema if `schema`
+    /// is still the listing of `source`, and else those of `schema` as it is written.
+    ///
+    /// # Errors
+    /// As for [`written`](Self::written).
+    pub fn listed(schema: &Value, source: InputSource) -> Result<Self, String> {
+        let is_listed = |exact: &Value| as_arguments(exact.clone()).as_ref() == schema.as_object();
+        match source.0.map(|exact| exact()).filter(is_listed) {
+            Some(exact) => Self::exact(exact, Origin::Written),
+            None => Self::written(schema),
+        }
+    }
+
+    fn exact(mut schema: Value, mut origin: Origin) -> Result<Self, String> {
+        if schema["type"] == "null" {
+            (schema, origin) = (serde_json::json!({"type": "object"}), Origin::Unit);
+        }
         add_ranges_of_formats(&mut schema);
         let checker = Checker::new(schema)?;
         Ok(Self { checker, origin })
@@ -316,7 +344,7 @@ impl Checker {
         compiled.as_ref().map_err(Violation::new)
     }
 
-    /// Unless the schema is plain, `value` must be well-formed and at most 128 levels deep.
+    /// Unless the schema is plain, `value` must be well-formed.
     #[inline]
     fn check(&self, value: Raw<'_>) -> Result<(), Violation> {
         if self.is_plain() {

@@ -55,15 +55,15 @@ impl Validator {
     /// # Errors
     /// If the text is malformed, nests more than 128 deep, or breaks the schema.
     pub fn check(&self, json: &str) -> Result<(), Violation> {
-        let raw = Raw::new(json, Kernel::detect()).validate()?.as_raw();
+        self.check_well_formed(Raw::new(json, Kernel::detect()).validate()?.as_raw())
+    }
+
+    /// As [`check`](Self::check), for text that is known to be JSON.
+    pub(super) fn check_well_formed(&self, raw: Raw<'_>) -> Result<(), Violation> {
+        // A decoder skips an unknown member at any depth, but `uniqueItems` recurses into it.
         if nests_deeper(raw, MAX_DEPTH) {
             return Err(Violation::too_deep());
         }
-        self.check_well_formed(raw)
-    }
-
-    /// As [`check`](Self::check), for text that is known to be JSON of at most 128 levels.
-    pub(super) fn check_well_formed(&self, raw: Raw<'_>) -> Result<(), Violation> {
         let budget = &Budget::new(usize::MAX, self.max_text);
         let is_valid = self.compiled.is_valid(Part { raw, budget });
         if budget.text.get() == 0 {

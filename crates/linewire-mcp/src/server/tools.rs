@@ -109,7 +109,7 @@ impl Server {
         if tool.input_schema().is_none() {
             tool = tool.with_input::<()>();
         }
-        let rules = InputRules::written(tool.input_schema().unwrap_or(&Value::Null));
+        let rules = InputRules::listed(tool.input_schema().unwrap_or(&Value::Null), tool.1);
         let rules = enforceable(&tool, "input", rules);
         let run = Run::Borrowing(Box::new(move |exchange, arguments, server| {
             inline::serve(exchange, arguments, (&rules, server.is_lenient()), &handler);

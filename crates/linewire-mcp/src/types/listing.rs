@@ -8,7 +8,7 @@ use super::json_text::JsonText;
 use super::object::open_object;
 use super::writer::{ObjectWriter, Shaped, copy_members};
 use crate::revision::Revision;
-use crate::schema::{input_schema, output_schema};
+use crate::schema::{InputSource, input_schema, output_schema};
 
 open_object! {
     /// The name and version of a server or a client.
@@ -89,22 +89,23 @@ open_object! {
     ///     .with("title", "Uptime");
     /// assert_eq!(tool.hint(Hint::ReadOnly), Some(true));
     /// ```
-    Tool requires "name"
+    Tool requires "name"; keeps InputSource
 }
 
 impl Tool {
     /// Names a tool, and tells a model what it is for.
     pub fn new(name: &str, description: &str) -> Self {
-        Self(JsonText::of_strings(&[
-            ("name", name),
-            ("description", description),
-        ]))
+        let members = [("name", name), ("description", description)];
+        Self(JsonText::of_strings(&members), InputSource::default())
     }
 
     /// Sets one of the tool's annotations.
     #[must_use]
     pub fn with_hint(self, hint: Hint, value: bool) -> Self {
-        Self(self.0.with_nested("annotations", hint.member(), &value))
+        Self(
+            self.0.with_nested("annotations", hint.member(), &value),
+            self.1,
+        )
     }
 
     /// Derives the input schema from `T`. Inline tools need this; others get it from their handler.
@@ -113,7 +114,7 @@ impl Tool {
     /// If `T` is not read from a JSON object and is not `()`.
     #[must_use]
     pub fn with_input<T: JsonSchema>(self) -> Self {
-        self.with("inputSchema", input_schema::<T>())
+        Self(self.0, InputSource::of::<T>()).with("inputSchema", input_schema::<T>())
     }
 
     /// Derives the output schema from `T`. A handler that returns

@@ -112,20 +112,22 @@ pub(crate) fn read_list<T: FromJson>(
     Ok(())
 }
 
-/// Declares a wrapper of a JSON object in which the listed members must be strings.
+/// Declares a wrapper of a JSON object in which the listed members must be strings. What it `keeps`
+/// beside the object is never sent.
 macro_rules! open_object {
-    ($(#[$doc:meta])* $name:ident requires $($required:literal),+) => {
+    ($(#[$doc:meta])* $name:ident requires $($required:literal),+ $(; keeps $kept:ty)?) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, serde::Serialize)]
         #[serde(transparent)]
-        pub struct $name(pub(super) super::json_text::JsonText);
+        pub struct $name(pub(super) super::json_text::JsonText $(, #[serde(skip)] pub(crate) $kept)?);
 
         impl $name {
             /// Sets any member by its name on the wire, such as `title`, `annotations` or `_meta`,
             /// in place of all that it held.
             #[must_use]
-            pub fn with(self, member: &str, value: impl Into<serde_json::Value>) -> Self {
-                Self(self.0.with(member, &value.into()))
+            pub fn with(mut self, member: &str, value: impl Into<serde_json::Value>) -> Self {
+                self.0 = self.0.with(member, &value.into());
+                self
             }
 
             /// Any member, by its name on the wire. Its tree is built on first use, within the
@@ -150,7 +152,7 @@ macro_rules! open_object {
                 _: &mut super::departures::Departures,
             ) -> Result<Self, String> {
                 super::object::require_strings(json.raw(), [$($required),+])?;
-                Ok(Self(json))
+                Ok(Self(json $(, <$kept>::default())?))
             }
         }
 

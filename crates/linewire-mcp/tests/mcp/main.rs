@@ -1,12 +1,15 @@
 //! The server and the client, in memory and on real processes.
 
 mod allocation;
+mod arguments;
 mod client;
 // An emulated target has no compiler to run.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod compiler_errors;
 mod examples;
 mod fixture;
+mod listed_types;
+mod listings;
 mod official;
 mod processes;
 mod raw;

@@ -14,13 +14,15 @@ use serde::de::{
 pub(crate) struct Variables(pub(super) Vec<Variable>);
 
 /// One variable, in each form that a field may ask for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Variable {
     name: String,
     /// The items with their separators.
     text: String,
     items: Vec<String>,
     pairs: Vec<(String, String)>,
+    /// Whether the URI leaves it out, so that it can only be an empty list or map.
+    is_absent: bool,
 }
 
 impl Variable {
@@ -36,7 +38,7 @@ impl Variable {
             name: name.into(),
             text: items.join(&separator.to_string()),
             items,
-            pairs: Vec::new(),
+            ..Self::default()
         })
     }
 
@@ -50,8 +52,11 @@ impl Variable {
         if pairs.windows(2).any(|two| two[0].0 == two[1].0) {
             return Err(format!("{name}: a parameter is given twice"));
         }
-        let empty = Self::list(name, std::iter::empty(), ',')?;
-        Ok(Self { pairs, ..empty })
+        Ok(Self {
+            name: name.into(),
+            pairs,
+            ..Self::default()
+        })
     }
 }
 
@@ -104,11 +109,33 @@ fn leaves_its_folder(path: &str) -> bool {
 /// Reads the variables into the fields of `T`. Numbers and booleans are parsed from their text,
 /// and an error names the variable.
 pub(crate) fn from_strings<T: DeserializeOwned>(variables: &Variables) -> Result<T, Error> {
-    read(variables, &mut vec![false; variables.0.len()])
+    let error = match read(variables, &mut vec![false; variables.0.len()]) {
+        Ok(value) => return Ok(value),
+        Err(error) => error,
+    };
+    let is_new = |name: &&str| variables.0.iter().all(|known| known.name != *name);
+    let Some(name) = error.missing_field.filter(is_new) else {
+        return Err(error);
+    };
+    // An empty list or map expands to nothing (RFC 6570, section 2.3), so the field may be one.
+    let mut more = variables.clone();
+    more.0.push(Variable {
+        name: name.into(),
+        is_absent: true,
+        ..Variable::default()
+    });
+    from_strings(&more).map_err(|next| {
+        let is_for_another = next
+            .variable
+            .as_deref()
+            .or(next.missing_field)
+            .is_some_and(|it| it != name);
+        if is_for_another { next } else { error }
+    })
 }
 
 pub(super) fn has_required_fields<T: DeserializeOwned>(variables: &Variables) -> bool {
-    !from_strings::<T>(variables).is_err_and(|error| error.is_missing_field)
+    !from_strings::<T>(variables).is_err_and(|error| error.missing_field.is_some())
 }
 
 /// serde reads a flattened struct's fields before it knows their types, so they arrive as strings.
@@ -151,7 +178,7 @@ fn read<T: DeserializeOwned>(variables: &Variables, parsed: &mut [bool]) -> Resu
 pub(crate) struct Error {
     variable: Option<String>,
     cause: String,
-    is_missing_field: bool,
+    missing_field: Option<&'static str>,
     /// A string that stood where a field of another type was wanted, if the field is not known.
     refused_string: Option<String>,
 }
@@ -159,7 +186,7 @@ pub(crate) struct Error {
 impl Error {
     fn in_variable(mut self, variable: &Variable) -> Self {
         self.refused_string = None;
-        if !self.is_missing_field {
+        if self.missing_field.is_none() {
             self.variable.get_or_insert_with(|| variable.name.clone());
         }
         self
@@ -187,7 +214,7 @@ impl de::Error for Error {
 
     fn missing_field(name: &'static str) -> Self {
         Self {
-            is_missing_field: true,
+            missing_field: Some(name),
             ..Self::custom(format_args!("missing field `{name}`"))
         }
     }
@@ -247,6 +274,7 @@ impl<'de> Deserializer<'de> for Field<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.text {
+            _ if self.variable.is_absent => self.deserialize_seq(visitor),
             _ if self.is_whole && !self.variable.pairs.is_empty() => self.deserialize_map(visitor),
             text if !self.is_parsed => self.named(visitor.visit_str(text)),
             "" => visitor.visit_none(),

@@ -24,6 +24,7 @@
 //! ```
 
 mod client;
+mod redaction;
 mod revision;
 mod schema;
 mod server;

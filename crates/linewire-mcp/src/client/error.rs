@@ -1,11 +1,11 @@
 //! Why a client got no result.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use linewire::{Exit, Payload, RpcError};
 
+use crate::redaction::{hides_stderr, without_stderr};
 use crate::types::InputRequired;
 
 /// How many of the last lines of stderr a failed handshake shows.
@@ -100,17 +100,6 @@ impl Error {
     }
 }
 
-thread_local!(static HIDES_STDERR: Cell<bool> = const { Cell::new(false) });
-
-/// Runs `format`, during which no [`Error`] displays a server's stderr. A flag is the only way to
-/// reach one that `anyhow` or a user's own error type has wrapped.
-pub(crate) fn without_stderr<T>(format: impl FnOnce() -> T) -> T {
-    let before = HIDES_STDERR.replace(true);
-    let formatted = format();
-    HIDES_STDERR.set(before);
-    formatted
-}
-
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -133,7 +122,7 @@ impl fmt::Display for Error {
                 stderr_tail,
             } => {
                 write!(f, "the server did not answer the handshake ({method})")?;
-                if HIDES_STDERR.get() {
+                if hides_stderr() {
                     Ok(())
                 } else {
                     write_stderr(stderr_tail, f)

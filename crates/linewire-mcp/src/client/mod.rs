@@ -31,7 +31,6 @@ pub use self::call::{Call, CallBuilder};
 pub use self::canceller::Canceller;
 pub use self::draft::Progress;
 pub use self::error::Error;
-pub(crate) use self::error::without_stderr;
 pub use self::handle::Client;
 pub use self::settings::ServerEvent;
 pub use self::subscription::Subscription;

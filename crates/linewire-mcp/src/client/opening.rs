@@ -3,6 +3,7 @@
 //!
 //! See <https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/stdio#backward-compatibility>.
 
+use linewire::internal::Output;
 use linewire::{Payload, Raw, RpcError};
 use serde_json::{Map, Value, json};
 
@@ -45,12 +46,22 @@ impl Introduction {
         }
     }
 
+    /// The members of `info` that `revision` has.
+    fn info_in(&self, revision: Revision) -> Value {
+        let mut out = Output::default();
+        let written = self.info.write_object(revision, &mut out);
+        let info = written
+            .ok()
+            .and_then(|()| serde_json::from_slice(out.written_since(0)).ok());
+        info.unwrap_or_else(|| json!({"name": self.info.name(), "version": self.info.version()}))
+    }
+
     /// The `_meta` of every modern request.
     pub fn request_meta(&self, revision: Revision) -> Value {
         json!({
             meta::VERSION: revision.name(),
             meta::CAPABILITIES: self.capabilities,
-            meta::CLIENT_INFO: self.info.shape(revision),
+            meta::CLIENT_INFO: self.info_in(revision),
         })
     }
 
@@ -64,7 +75,7 @@ impl Introduction {
         json!({
             "protocolVersion": revision.name(),
             "capabilities": self.capabilities,
-            "clientInfo": self.info.shape(revision),
+            "clientInfo": self.info_in(revision),
         })
     }
 }

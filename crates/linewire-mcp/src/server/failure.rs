@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use linewire::RpcError;
 
-use crate::client::without_stderr;
+use crate::redaction::without_stderr;
 use crate::schema::Refusal;
 use crate::types::InputRequired;
 

@@ -24,11 +24,8 @@ pub use results::{PromptMessage, PromptResult, Role, ToolResult};
 pub use subscription::{Change, Filter};
 
 pub(crate) use departures::Departures;
-#[allow(unused_imports)]
 pub(crate) use input::Unaskable;
 pub(crate) use json_text::JsonText;
 pub(crate) use object::{FromJson, Object, object, read_list};
-#[allow(unused_imports)]
 pub(crate) use tree::{decode_lossy, tree};
-#[allow(unused_imports)]
 pub(crate) use writer::{ObjectWriter, Shaped};

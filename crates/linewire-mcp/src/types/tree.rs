@@ -17,7 +17,7 @@ const OBJECT_COST: usize = 704;
 /// Decodes `json`. A lone surrogate, which JavaScript writes when it cuts a string in the middle
 /// of a character, becomes U+FFFD.
 pub(crate) fn decode_lossy<T: DeserializeOwned>(json: Raw<'_>) -> Result<T, DecodeError> {
-    Decoder::new().lossy_strings(true).decode(json)
+    Decoder::new().lossy_strings(true).decode_borrowed(json)
 }
 
 /// `json` as a tree, or `None` if the tree would pass [`TREE_BUDGET`] or the decoder refuses it.

@@ -28,18 +28,6 @@ pub(crate) trait Shaped {
         object.close();
         Ok(())
     }
-
-    /// The members as a tree.
-    fn shape(&self, revision: Revision) -> serde_json::Map<String, serde_json::Value> {
-        let mut out = Output::default();
-        let mut object = ObjectWriter::open(&mut out);
-        self.write_members(revision, &mut object).expect("JSON");
-        if let Some(meta) = self.result_meta() {
-            object.member("_meta", &meta).expect("JSON");
-        }
-        object.close();
-        serde_json::from_slice(out.written_since(0)).unwrap_or_default()
-    }
 }
 
 /// A JSON object that is being written. After an error, the caller takes back the whole line.

@@ -279,6 +279,26 @@ fn a_tool_that_calls_another_server_does_not_pass_on_its_stderr() {
 }
 
 #[test]
+fn a_tool_that_launches_a_silent_server_does_not_pass_on_its_stderr_even_in_a_wrapped_error() {
+    let Plan {
+        builder: upstream,
+        launch,
+        _runs,
+        ..
+    } = Plan::new("hangs", 0);
+    let gateway = Server::new("gateway", "1").tool(Tool::new("relay", ""), move |(), _| {
+        upstream
+            .launch(&launch)
+            .map(drop)
+            .map_err(std::io::Error::other)
+    });
+    let client = builder(MODERN).connect_in_process(&gateway).unwrap();
+    let text = call(&client, "relay").unwrap();
+    assert_contains(&text, "did not answer the handshake");
+    assert!(!text.contains("s3cret"), "{text}");
+}
+
+#[test]
 fn a_server_gets_few_variables_but_those_of_its_command() {
     // Cargo sets this for every test, so it stands for a secret of the host.
     let secret = "CARGO_MANIFEST_DIR";

@@ -231,7 +231,6 @@ fn a_result_of_an_extension_is_delivered_as_that() {
 }
 
 #[test]
-#[ignore = "the decoder does not take these numbers yet"]
 fn large_numbers_cost_no_result_and_keep_their_digits() {
     const BIG: &str = "1000000000000000000001";
     let server = Scripted::answering(format!(

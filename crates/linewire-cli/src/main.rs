@@ -6,6 +6,7 @@ mod term;
 mod bench;
 mod call;
 mod check;
+mod config;
 mod exit;
 mod handshake;
 mod inspect;
@@ -21,6 +22,7 @@ mod serve;
 mod server_process;
 mod tap;
 mod target;
+mod text;
 
 use std::process::ExitCode;
 

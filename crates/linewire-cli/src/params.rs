@@ -1,15 +1,13 @@
 //! JSON, times and revisions from the command line.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::time::Duration;
 
 use linewire_mcp::Revision;
 use serde_json::value::RawValue;
 
 use crate::exit::Failure;
-use crate::limits::LINE_LIMIT;
-use crate::term;
+use crate::{term, text};
 
 /// Parses a time of up to a year, such as `200ms` or `2m`, for clap. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -33,29 +31,13 @@ pub fn revision(name: &str) -> Result<Revision, String> {
     Revision::from_name(name).ok_or_else(|| format!("expected one of {}", known.join(", ")))
 }
 
-/// Reads a file, or stdin for `-`, as text: UTF-8, or UTF-16 with a byte order mark, which
-/// is what Windows PowerShell's `>` writes.
+/// Reads a file, or stdin for `-`, as text.
 pub fn read_text(path: &str) -> Result<String, Failure> {
-    let read = || {
-        let source: Box<dyn Read> = match path {
-            "-" => Box::new(io::stdin()),
-            _ => Box::new(File::open(path)?),
-        };
-        let mut bytes = Vec::new();
-        if source.take(LINE_LIMIT as u64 + 1).read_to_end(&mut bytes)? > LINE_LIMIT {
-            let limit = term::bytes(LINE_LIMIT as u64);
-            return Err(io::Error::other(format!("it is over {limit}")));
-        }
-        let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-        if is_damaged {
-            let before = text.split('\u{fffd}').next().unwrap_or_default();
-            let (line, encoding) = (before.split('\n').count(), encoding.name());
-            let cause = format!("line {line} is not {encoding}; save it as UTF-8");
-            return Err(io::Error::other(cause));
-        }
-        Ok(text.into_owned())
+    let read = match path {
+        "-" => text::read(io::stdin()),
+        _ => text::read_file(path.as_ref()),
     };
-    read().map_err(|error| Failure::usage(format!("cannot read {}: {error}", name(path))))
+    read.map_err(|error| Failure::usage(format!("cannot read {}: {error}", name(path))))
 }
 
 fn name(path: &str) -> &str {

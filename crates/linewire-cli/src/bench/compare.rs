@@ -69,7 +69,7 @@ impl<'a> Trial<'a> {
     }
 
     fn measurement(&self, first: Option<&Samples>) -> Measurement {
-        let words = self.contender.program.words.iter();
+        let words = self.contender.program.label.iter();
         Measurement {
             name: self.contender.name.clone(),
             command: words.map(|word| word.to_string_lossy().into()).collect(),

@@ -98,7 +98,7 @@ fn contenders(args: &Args) -> Result<Vec<Contender>, Failure> {
     }
     let mut names = args.name.iter().cloned();
     let contender = |program: Program| Contender {
-        name: names.next().unwrap_or_else(|| short_name(&program.words)),
+        name: names.next().unwrap_or_else(|| short_name(&program.label)),
         program,
     };
     Ok(commands.into_iter().map(contender).collect())

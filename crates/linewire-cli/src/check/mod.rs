@@ -53,10 +53,9 @@ pub fn run(args: &Args) -> Outcome {
         report::list(&checks, args.json);
         return Ok(Exit::Success);
     }
-    let program = args
-        .target
-        .resolve()?
-        .ok_or_else(|| Failure::usage("name a server: its command follows --"))?;
+    let program = args.target.resolve()?.ok_or_else(|| {
+        Failure::usage("name a server: give its command after --, or use --config")
+    })?;
     let tool_call = tool_call(args)?;
     let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let replay = args.replay.as_deref().map(fuzz::load).transpose()?;

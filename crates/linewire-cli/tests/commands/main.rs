@@ -1,6 +1,8 @@
 //! `call`, `tap` and `inspect`, as real processes.
 
 mod call;
+#[cfg(unix)]
+mod config;
 mod inspect;
 mod logs;
 mod serve;

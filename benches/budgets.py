@@ -1,4 +1,4 @@
-"""Holds `linewire serve` to budgets that do not depend on the clock.
+"""Holds `linewire serve` and the typed tools to budgets that do not depend on the clock.
 
 Each figure is the difference between a short and a long session, so start-up and warming
 cancel out. Needs Linux, valgrind and strace.
@@ -16,13 +16,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-BUDGETS = ROOT / "benches/budgets.json"
-LINEWIRE = str(ROOT / "target/release/linewire")
+from .comparison import programs, typed
+
+BUDGETS = Path(__file__).with_name("budgets.json")
+[LINEWIRE] = programs.LINEWIRE.command
+TYPED_SERVERS = {
+    "tool": programs.SERVERS[programs.POOLED],
+    "tool_on_loop": programs.SERVERS[programs.INLINE],
+}
 
 # Room for another compiler or C library. It is less than one more system call a round trip.
 HEADROOM = 1.08
@@ -66,8 +71,8 @@ def instructions(size: int, modern: bool, calls: int, log: Path) -> int:
     (stdin, requests), (replies, stdout) = pipe(), pipe()
     with open(requests, "wb") as file:
         file.write(session)
-    callgrind = ["valgrind", "--quiet", "--tool=callgrind", f"--callgrind-out-file={log}"]
-    with subprocess.Popen([*callgrind, LINEWIRE, "serve"], stdin=stdin, stdout=stdout) as server:
+    command = [*typed.callgrind(log), LINEWIRE, "serve"]
+    with subprocess.Popen(command, stdin=stdin, stdout=stdout) as server:
         os.close(stdin)
         os.close(stdout)
         server.wait(600)
@@ -75,7 +80,7 @@ def instructions(size: int, modern: bool, calls: int, log: Path) -> int:
         echoes = [echo_of(line) for line in file.readlines()[0 if modern else 1 :]]
     if server.returncode or echoes != [(number, text) for number in numbers]:
         raise Failed("the server did not echo every call")
-    return count(r"^summary: (\d+)", log)
+    return typed.total(log)
 
 
 def channel(sockets: bool) -> tuple[int, int]:
@@ -117,7 +122,8 @@ def system_calls(sockets: bool, calls: int, log: Path) -> int:
             if not (line := receiver.readline()) or echo_of(line) != (number, str(number)):
                 raise Failed("the server did not echo every call")
     wait_until("strace's summary", lambda: "total" in log.read_text())
-    return count(r"^\s*(\d+) total", log)
+    [total] = re.findall(r"^\s*(\d+) total", log.read_text(), re.MULTILINE)
+    return int(total)
 
 
 def echo_of(line: bytes) -> tuple[int, str]:
@@ -126,30 +132,30 @@ def echo_of(line: bytes) -> tuple[int, str]:
     return reply["id"], reply["result"]["content"][0]["text"]
 
 
-def count(pattern: str, log: Path) -> int:
-    """The total in a tool's log."""
-    found = re.search(pattern, log.read_text(), re.MULTILINE)
-    if not found:
-        raise Failed(f"the tool's log has no line like {pattern}")
-    return int(found[1])
-
-
-# The session, and the calls in its short form.
-FIGURES: dict[str, tuple[Callable[[int, Path], int], int]] = {
-    "instructions a call, 40 B": (partial(instructions, 40, False), 2000),
-    "instructions a call, 40 B, 2026-07-28": (partial(instructions, 40, True), 1000),
-    "instructions a call, 4 KiB": (partial(instructions, 4096, False), 100),
-    "instructions a call, 200 KiB": (partial(instructions, 200 * 1024, False), 2),
-    "system calls a round trip, pipes": (partial(system_calls, False), 100),
-    "system calls a round trip, sockets": (partial(system_calls, True), 100),
-}
-
-
 def per_call(session: Callable[[int, Path], int], calls: int) -> float:
-    """What one more call costs."""
+    """What one more call costs, after a session of `calls`."""
     with tempfile.TemporaryDirectory() as folder:
         short, long = (session(n, Path(folder) / str(n)) for n in (calls, 2 * calls))
     return (long - short) / calls
+
+
+def figures() -> Iterator[tuple[str, Callable[[], float]]]:
+    """The name of each figure, and how it is taken."""
+    for name, session, calls in [
+        ("instructions a call, 40 B", partial(instructions, 40, False), 2000),
+        ("instructions a call, 40 B, 2026-07-28", partial(instructions, 40, True), 1000),
+        ("instructions a call, 4 KiB", partial(instructions, 4096, False), 100),
+        ("instructions a call, 200 KiB", partial(instructions, 200 * 1024, False), 2),
+        ("system calls a round trip, pipes", partial(system_calls, False), 100),
+        ("system calls a round trip, sockets", partial(system_calls, True), 100),
+    ]:
+        yield name, partial(per_call, session, calls)
+    old, new = typed.REVISIONS
+    # A revision adds the same work to every call, which shows best on the smallest.
+    for tool, revision in [("record", new), *((tool, old) for tool in typed.TOOLS)]:
+        for kind, server in TYPED_SERVERS.items():
+            name = f"instructions a call, {tool}, {kind}, {revision}"
+            yield name, partial(typed.instructions, server, tool, revision)
 
 
 def budget_for(figure: float) -> float:
@@ -160,25 +166,25 @@ def budget_for(figure: float) -> float:
 def main() -> int:
     """Returns the exit code."""
     parser = argparse.ArgumentParser("benches/guard", description=__doc__)
-    parser.add_argument("--update", action="store_true", help="rewrite the budgets from this run")
-    parser.add_argument("--no-build", action="store_true", help="use what is built")
+    parser.add_argument("--update", action="store_true", help="add budgets, and lower them")
+    parser.add_argument("--build-only", action="store_true", help="measure nothing")
     args = parser.parse_args()
-    if not args.no_build:
-        build = "cargo build --release --locked --target-dir target -p linewire-cli"
-        subprocess.run(build.split(), cwd=ROOT, check=True)
+    programs.build([programs.LINEWIRE, programs.LOAD, *TYPED_SERVERS.values()])
+    if args.build_only:
+        return 0
 
     stored = json.loads(BUDGETS.read_text())
     budgets = stored["budgets"].setdefault(platform.machine(), {})
-    if not args.update and budgets.keys() != FIGURES.keys():
+    if not args.update and budgets.keys() != dict(figures()).keys():
         raise Failed(f"{platform.machine()} lacks budgets; make them with --update")
     over = False
-    for name, (session, calls) in FIGURES.items():
-        figure = per_call(session, calls)
+    for name, take in figures():
+        figure = take()
         if args.update:
-            budgets[name] = budget_for(figure)
+            budgets[name] = min(budget_for(figure), budgets.get(name, math.inf))
         verdict = "ok" if figure <= budgets[name] else "OVER"
         over |= verdict != "ok"
-        print(f"{verdict:<5} {name:<40} {figure:>12,.2f} of {budgets[name]:,}", flush=True)
+        print(f"{verdict:<5} {name:<54} {figure:>12,.2f} of {budgets[name]:,}", flush=True)
     if args.update:
         BUDGETS.write_text(json.dumps(stored, indent=2) + "\n")
     return int(over)

@@ -1,8 +1,7 @@
 //! Generated traffic, seeded, and varied enough that branches cannot be memorised.
 
-use std::ops::Range;
-
 use fastrand::Rng;
+use linewire_typed::text::{phrase, source, word};
 use serde_json::{Value, json};
 
 /// The least size of each shape's input, which fits in a second-level cache as a fresh read does.
@@ -86,7 +85,10 @@ impl Shape {
                 }
                 json!({ "name": word(rng), "arguments": arguments })
             }
-            Self::Text => json!({ "content": [{ "type": "text", "text": source(rng) }] }),
+            Self::Text => {
+                let len = rng.usize(3500..4100);
+                json!({ "content": [{ "type": "text", "text": source(rng, len) }] })
+            }
             Self::Rows => json!({ "structuredContent": { "rows": rows(rng) } }),
             Self::Blob => {
                 let data: String = (0..256 * 1024).map(|_| base64_digit(rng)).collect();
@@ -102,41 +104,6 @@ fn base64_digit(rng: &mut Rng) -> char {
         1 => '/',
         _ => rng.alphanumeric(),
     }
-}
-
-fn word(rng: &mut Rng) -> String {
-    (0..rng.usize(3..11)).map(|_| rng.lowercase()).collect()
-}
-
-fn phrase(rng: &mut Rng, len: Range<usize>) -> String {
-    let len = rng.usize(len);
-    let mut text = word(rng);
-    while text.len() < len {
-        text = text + " " + &word(rng);
-    }
-    text
-}
-
-fn source(rng: &mut Rng) -> String {
-    let len = rng.usize(3500..4100);
-    let mut text = String::new();
-    while text.len() < len {
-        let (name, other) = (word(rng), word(rng));
-        text += &"\t".repeat(rng.usize(..3));
-        text += &match rng.u8(..10) {
-            0 => (0..rng.usize(4..24)).fold("// ".into(), |comment, _| {
-                format!("{comment}{}", rng.char('一'..'龥'))
-            }),
-            1 => format!("// {}", phrase(rng, 20..70)),
-            2 => format!("println!(\"{name}: {{{other}}}\\n\");"),
-            3 => format!("if {name}[{}] == \"{other}\" {{", rng.u8(..)),
-            4 => "}".into(),
-            5 => format!("fn {name}({other}: &[u8]) -> usize {{"),
-            _ => format!("let {name} = {other}.{}({});", word(rng), rng.u16(..)),
-        };
-        text.push('\n');
-    }
-    text
 }
 
 fn rows(rng: &mut Rng) -> Vec<Value> {

@@ -2,10 +2,9 @@
 
 use std::io;
 
+use linewire_typed::Failure;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-
-use crate::Failure;
 
 /// A tool or prompt with its arguments.
 #[derive(Debug, Deserialize)]

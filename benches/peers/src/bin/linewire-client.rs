@@ -8,7 +8,6 @@ use linewire_mcp::linewire::Launch;
 use linewire_mcp::{Change, Client, Error, Filter, Revision, Subscription};
 use linewire_peers::remote::{self, Named, Step};
 use linewire_peers::{Failure, client_arguments, rate};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 /// On a loaded machine an interpreter takes many seconds to start or to exit.
@@ -77,27 +76,19 @@ impl Session {
     }
 }
 
-#[derive(Serialize)]
-struct Echo<'a> {
-    text: &'a str,
-}
-
 /// Keeps the window of calls full until `end`.
-fn pipeline(client: &Client, end: Instant) -> Result<u64, Failure> {
+fn pipeline(client: &Client, end: Instant) -> Result<usize, Failure> {
     let mut window = VecDeque::new();
     let mut calls = 0;
     loop {
-        while (window.len() as u64) < rate::DEPTH && Instant::now() < end {
-            let text = rate::text(calls);
-            let pending = client.call_tool("echo", &Echo { text: &text }).send();
-            window.push_back((text, pending));
+        while window.len() < rate::DEPTH && Instant::now() < end {
+            window.push_back((calls, client.call_tool("record", rate::order(calls)).send()));
             calls += 1;
         }
-        let Some((text, pending)) = window.pop_front() else {
+        let Some((number, pending)) = window.pop_front() else {
             return Ok(calls);
         };
-        let result = pending.wait()?;
-        rate::check(&text, result.content().first().and_then(|it| it.as_text()))?;
+        rate::check(number, &pending.wait()?.structured_as()?)?;
     }
 }
 
@@ -111,11 +102,12 @@ fn code_of(failure: &Failure) -> Option<i64> {
 fn main() -> Result<(), Failure> {
     let (mode, server) = client_arguments()?;
     let revisions = Revision::ALL.iter().copied();
-    let revisions = Vec::from_iter(revisions.filter(|it| mode == "auto" || !it.is_modern()));
+    let revisions =
+        Vec::from_iter(revisions.filter(|it| mode.starts_with("auto") || !it.is_modern()));
     let builder = Client::builder("linewire-client", "1.0.0").revisions(&revisions);
     let launch = Launch::new(server).shutdown_waits(PATIENCE, PATIENCE);
     let client = builder.probe_timeout(PATIENCE).launch(&launch)?;
-    if mode == "rate" {
+    if mode.ends_with("-rate") {
         rate::report(|end| pipeline(&client, end))?;
     } else {
         let mut session = Session {

@@ -6,9 +6,9 @@ use std::time::Instant;
 use linewire_peers::remote::{self, Named, Step};
 use linewire_peers::{Failure, client_arguments, rate};
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, GetPromptRequestParams, JsonObject,
-    ProgressNotificationParam, ProtocolVersion, ReadResourceRequestParams,
-    ResourceUpdatedNotificationParam, SubscribeRequestParams, SubscriptionFilter,
+    CallToolRequest, CallToolRequestParams, GetPromptRequestParams, ProgressNotificationParam,
+    ProtocolVersion, ReadResourceRequestParams, ResourceUpdatedNotificationParam,
+    SubscribeRequestParams, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, PeerRequestOptions, RunningService};
 use rmcp::transport::TokioChildProcess;
@@ -116,21 +116,25 @@ async fn perform(client: &Client, modern: bool, step: Step) -> Result<Value, Fai
 }
 
 /// Makes one call after another until `end`.
-async fn lane(peer: Peer<RoleClient>, first: u64, end: Instant) -> Result<u64, Failure> {
+async fn lane(peer: Peer<RoleClient>, first: usize, end: Instant) -> Result<usize, Failure> {
     let mut calls = 0;
     while Instant::now() < end {
-        let text = rate::text(first + calls * rate::DEPTH);
-        let arguments = JsonObject::from_iter([("text".into(), text.as_str().into())]);
-        let call = CallToolRequestParams::new("echo").with_arguments(arguments);
-        let result = peer.call_tool(call).await?;
-        let reply = result.content.first().and_then(|block| block.as_text());
-        rate::check(&text, reply.map(|reply| reply.text.as_str()))?;
+        let Value::Object(arguments) = serde_json::to_value(rate::order(first + calls))? else {
+            return Err("an order is no object".into());
+        };
+        let call = CallToolRequestParams::new("record").with_arguments(arguments);
+        let record = peer
+            .call_tool(call)
+            .await?
+            .structured_content
+            .unwrap_or_default();
+        rate::check(first + calls, &serde_json::from_value(record)?)?;
         calls += 1;
     }
     Ok(calls)
 }
 
-async fn lanes(client: &Client, end: Instant) -> Result<u64, Failure> {
+async fn lanes(client: &Client, end: Instant) -> Result<usize, Failure> {
     let lanes = (0..rate::DEPTH).map(|first| lane(client.peer().clone(), first, end));
     JoinSet::from_iter(lanes).join_all().await.into_iter().sum()
 }
@@ -148,7 +152,7 @@ fn main() -> Result<(), Failure> {
         .enable_all()
         .build()?;
     let lifecycle = match mode.as_str() {
-        "auto" => ClientLifecycleMode::Auto {
+        "auto" | "auto-rate" => ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: None,
         },
@@ -157,7 +161,7 @@ fn main() -> Result<(), Failure> {
     let _entered = runtime.enter();
     let transport = TokioChildProcess::new(tokio::process::Command::from(server))?;
     let client = runtime.block_on(Seen::default().serve_with_lifecycle(transport, lifecycle))?;
-    if mode == "rate" {
+    if mode.ends_with("-rate") {
         rate::report(|end| runtime.block_on(lanes(&client, end)))?;
     } else {
         let info = client.peer_info().ok_or("no revision was agreed")?;

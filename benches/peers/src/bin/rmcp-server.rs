@@ -1,4 +1,4 @@
-//! A server on rmcp with the tools of `linewire serve`, in both eras.
+//! A server on rmcp with the tools of `linewire serve`, for the interop tests.
 //!
 //! Usage: `rmcp-server stdio|pipes|linewire`, which names the transport.
 
@@ -18,7 +18,7 @@ use rmcp::model::{
 };
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::service::{RequestContext, SubscriptionContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::{ErrorData, RoleServer, ServerHandler, tool, tool_handler, tool_router};
 use serde::Deserialize;
 use tokio::sync::watch;
 
@@ -193,12 +193,5 @@ async fn main() -> Result<(), Failure> {
         subscribed: AtomicBool::new(false),
         cancellations: AtomicU32::new(0),
     };
-    let running = match std::env::args().nth(1).as_deref() {
-        Some("stdio") => server.serve(rmcp::transport::stdio()).await?,
-        Some("pipes") => server.serve(rmcp::transport::io::stdio_pipes()).await?,
-        Some("linewire") => server.serve(linewire_tokio::rmcp::stdio()).await?,
-        _ => return Err("usage: rmcp-server stdio|pipes|linewire".into()),
-    };
-    running.waiting().await?;
-    Ok(())
+    linewire_peers::serve_rmcp(server).await
 }

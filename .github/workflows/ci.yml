@@ -29,7 +29,7 @@ jobs:
       - run: rustup toolchain install stable --profile minimal --no-self-update
       - run: >-
           cargo +stable test --locked --all-features --no-fail-fast
-          --workspace --exclude linewire-benches --exclude linewire-peers
+          --workspace --exclude linewire-benches --exclude linewire-peers --exclude linewire-typed
 
   lint:
     runs-on: ubuntu-latest
@@ -40,6 +40,16 @@ jobs:
       - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt
       - run: cargo +1.95.0 fmt --all --check
       - run: cargo +1.95.0 clippy --locked --workspace --all-targets --all-features -- -D warnings
+      - run: .ci/modules.py
+
+  released-manual:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: tests/manual/run.py
 
   oldest-rust:
     strategy:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import scenarios, witness
 from .client import Client, Failed, connect, expect
-from .programs import LEGACY, LINEWIRE, Program, official, rust, sdks
+from .programs import LEGACY, LINEWIRE, README_SERVER, Program, official, rust, sdks
 
 Wrapper = Callable[[list[str], Path], list[str]]
 
@@ -66,6 +66,11 @@ def pairs() -> Iterator[Pair]:
             scenario = scenarios.linewire_serve
             yield Pair(client, serve, revision, scenario, (exits,), (exited,))
             yield Pair(client, serve, revision, scenario, (exits, copies, taps), recorded)
+
+    readme = Program("readme", [README_SERVER])
+    for client in sdks("client"):
+        for revision in client.revisions:
+            yield Pair(client, readme, revision, scenarios.readme, (exits,), (exited,))
 
     ours = Program("linewire", [rust("linewire-client")])
     rmcp = Program("rmcp", [rust("rmcp-server"), "stdio"])

@@ -27,6 +27,7 @@ def rust(name: str, profile: str = "debug") -> str:
 
 LINEWIRE = os.environ.get("LINEWIRE_BIN") or rust("linewire")
 """The command under test."""
+README_SERVER = rust("readme-server")
 
 
 def sdks(role: str) -> list[Program]:

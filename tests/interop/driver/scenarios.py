@@ -76,6 +76,17 @@ def linewire_serve(client: Client, _: Path) -> None:
     expect("a missing resource", missing, -32602 if is_modern else -32002)
 
 
+def readme(client: Client, _: Path) -> None:
+    """For the README's server."""
+    [tool] = client.ask("tools")
+    expect("the required arguments", tool["inputSchema"]["required"], ["name"])
+    names = ["Ada", AWKWARD, LARGE, *map(str, range(100))]
+    results = client.ask("calls", [call("greet", name=name) for name in names])
+    expect("the greetings", list(map(text_of, results)), [f"Hello, {name}!" for name in names])
+    wrong = client.ask("call", call("greet", name=7))
+    expect("wrong arguments are a tool error", wrong.get("isError"), True)
+
+
 def sdk_server(client: Client, _: Path) -> None:
     """Also asks the server whether the cancellation reached its tool."""
     common(client)

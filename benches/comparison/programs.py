@@ -83,12 +83,13 @@ SONIC_LOOP = "-p linewire-typed --no-default-features --features sonic"
 PEERS = "-p linewire-peers --no-default-features --features"
 
 # Choosing the same packages for each of our programs has them share one build of the libraries.
-OURS = Build("-p linewire-cli -p linewire-peers -p linewire-tests -p linewire-typed")
+OURS = Build(" ".join(f"-p linewire-{it}" for it in ("cli", "latency", "peers", "tests", "typed")))
 RMCP_PEERS = Build(f"{PEERS} rmcp")
 IN_MEMORY = Build("-p linewire-benches --bench in-memory")
 
 LOAD = made_by(OURS, "typed-load")
 LINEWIRE = made_by(OURS, "linewire")
+LATENCY = made_by(OURS, "latency")
 GATEWAY = made_by(OURS, "gateway")
 IN_MEMORY_NATIVE = made_by(Build(f"{PEERS} native", "native", NATIVE), "in-memory-native")
 

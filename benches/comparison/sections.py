@@ -257,6 +257,30 @@ def large_round() -> Round:
         yield "Idle memory afterwards", name, result["idle_memory_bytes"]
 
 
+def latency_round() -> Round:
+    """The latency benchmark pins and interleaves its contenders itself."""
+    command = [*p.LATENCY.command, *SERVERS[INLINE].command]
+    for line in p.output(command, timeout=p.PATIENCE).splitlines():
+        row, column, value = line.split("\t")
+        yield row, column, float(value)
+
+
+def latency_tables(grid: Grid) -> Tables:
+    """Each figure is a ratio to `cat`'s, in the rows that have one."""
+
+    def cell(row: str, name: str) -> str:
+        samples = grid[row]
+        if name not in samples:
+            return ""
+        if name != p.CAT and p.CAT in samples:
+            return ratio(samples[name], samples[p.CAT])
+        return show(unit_of(row), samples[name])
+
+    names = next(iter(grid.values()))
+    body = [[row, *(cell(row, name) for name in names)] for row in grid]
+    return {"latency": table(["Work", *names], body)}
+
+
 def unit_of(row: str) -> Unit:
     """The unit that a row's name implies."""
     return plain if row.startswith("Calls") else memory if "memory" in row else duration
@@ -303,6 +327,7 @@ SECTIONS = {
         forwarding_round,
         lambda it: {"forwarding": against("In front of the server", RELAY, it, unit_of)},
     ),
+    "latency": Section([p.LATENCY, SERVERS[INLINE]], 7, latency_round, latency_tables),
     "sdks": Section([p.LINEWIRE, *servers(ECHO)], 3, sdks_round, lambda it: {"sdks": absolute(it)}),
     "large": Section(
         [p.LINEWIRE, *servers(LARGE)], 2, large_round, lambda it: {"large": absolute(it)}

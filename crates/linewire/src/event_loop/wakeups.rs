@@ -68,8 +68,9 @@ impl Wakeups {
     }
 
     /// Swaps the waiting wake-ups with the empty `tokens`.
+    #[inline]
     pub(super) fn take(&self, tokens: &mut Vec<Token>) {
-        if self.state.swap(AWAKE, AcqRel) == PENDING {
+        if self.state.load(Acquire) != AWAKE && self.state.swap(AWAKE, AcqRel) == PENDING {
             std::mem::swap(&mut *lock(&self.tokens), tokens);
         }
     }

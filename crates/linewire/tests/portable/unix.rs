@@ -265,3 +265,35 @@ fn a_server_runs_under_a_filter_that_kills_on_unusual_system_calls() {
     forbid(&mut command, &[libc::SYS_epoll_create1]);
     assert_eq!(Server::spawn(command).wait().signal(), Some(libc::SIGSYS));
 }
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[test]
+fn the_heap_of_a_host_is_trimmed_only_on_request() {
+    use std::cell::Cell;
+    use std::time::{Duration, Instant};
+
+    thread_local!(static TRIMS: Cell<u32> = const { Cell::new(0) });
+
+    // SAFETY: it takes the place of glibc's function, has its signature, and need do nothing.
+    #[unsafe(no_mangle)]
+    extern "C" fn malloc_trim(_: usize) -> libc::c_int {
+        TRIMS.set(TRIMS.get() + 1);
+        0
+    }
+
+    let line = request(1, "echo", format!(r#"["{}"]"#, "x".repeat(300_000))) + "\n";
+    let asked = Config::new().release_memory(true);
+    for (config, is_trimmed) in [(Config::new(), false), (asked, true)] {
+        let (mut connection, mut input) = (Connection::server(config), line.as_bytes());
+        let start = Instant::now();
+        for seconds in 0..30 {
+            if !input.is_empty() && connection.wants_read() {
+                connection.read_from(&mut input).unwrap();
+            }
+            connection.process(&mut serve, start + Duration::from_secs(seconds));
+            connection.write_to(&mut std::io::sink()).unwrap();
+        }
+        assert!(input.is_empty());
+        assert_eq!(TRIMS.take() > 0, is_trimmed);
+    }
+}

@@ -88,6 +88,12 @@ impl Direct {
     }
 }
 
+/// Asking the C library takes 40 instructions, and no page is larger than the usual ring.
+#[inline]
+fn is_under_a_page(buffer: &[u8]) -> bool {
+    buffer.len() < 64 * 1024 && buffer.len() < page_size()
+}
+
 /// What needs a thread is the `Err`.
 type Choice = Result<Direct, OwnedFd>;
 
@@ -287,7 +293,7 @@ impl Read for Direct {
         self.was_read_short = false;
         let count = match self.kind {
             Kind::File => return Ok(read(&self.fd, buffer)?),
-            Kind::Pipe if buffer.len() < page_size() || !self.surplus.is_empty() => {
+            Kind::Pipe if is_under_a_page(buffer) || !self.surplus.is_empty() => {
                 return self.read_by_page(buffer);
             }
             Kind::Pipe => read(&self.fd, &mut *buffer)?,

@@ -117,7 +117,7 @@ impl tokio_util::codec::Decoder for Codec {
                     return Ok(Some(Ok(MessageLine { bytes, parser })));
                 }
                 Some(Step::Dropped(bad)) if bad.id().is_none() => {}
-                Some(Step::Invalid(bad) | Step::Refused(bad) | Step::Dropped(bad)) => {
+                Some(Step::Invalid(bad, _) | Step::Refused(bad) | Step::Dropped(bad)) => {
                     self.inbound.reader.trim();
                     return Ok(Some(Err(bad)));
                 }

@@ -50,7 +50,7 @@ impl std::error::Error for BadLine {}
 
 pub(crate) enum Step<'a> {
     Routed(Frame<'a>, Line<'a>),
-    Invalid(BadLine),
+    Invalid(BadLine, Line<'a>),
     /// A line is being dropped, and `Dropped` follows when it ends.
     Refused(BadLine),
     Dropped(BadLine),
@@ -82,11 +82,8 @@ impl Inbound {
                 Ok(frame) => Step::Routed(frame, line),
                 Err(invalid) => {
                     let problem = Problem::of_line(&line, &invalid);
-                    Step::Invalid(BadLine::new(
-                        diagnose(problem, line),
-                        invalid.intent(),
-                        invalid.id(),
-                    ))
+                    let bad = BadLine::new(diagnose(problem, line), invalid.intent(), invalid.id());
+                    Step::Invalid(bad, line)
                 }
             },
             Item::Refused(line) => {

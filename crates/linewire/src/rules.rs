@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use linewire_core::{Batch, Cause, Frame, Id, Intent, Message, Parser};
+use linewire_core::{Batch, Cause, Frame, Id, Intent, Message, Parser, Raw};
 
 use crate::diagnostic::Problem;
 
@@ -137,6 +137,18 @@ impl JunkRun {
             }
         }
         verdict
+    }
+}
+
+/// The result or the error of a response that also has the other member, as `null`. JSON-RPC 1.0
+/// required that, and some servers still send it.
+pub fn member_beside_null(parser: Parser, line: &[u8]) -> Option<Result<Raw<'_>, Raw<'_>>> {
+    let text = str::from_utf8(line).ok()?.trim_start_matches('\u{feff}');
+    let response = Raw::new(text.trim(), parser.kernel());
+    match response.get_many(["result", "error"]).ok()? {
+        [Some(result), Some(error)] if error.text() == "null" => Some(Ok(result)),
+        [Some(result), Some(error)] if result.text() == "null" => Some(Err(error)),
+        _ => None,
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::BytesMut;
 use linewire::internal::Line;
 use linewire::internal::rules::{
-    JunkRun, Side, Verdict, answer_to_bad_line, answer_to_refused_batch,
+    JunkRun, Side, Verdict, answer_to_bad_line, answer_to_refused_batch, member_beside_null,
 };
 use linewire::{Diagnostic, Problem, RpcError};
 use linewire_core::{Cause, Encoder, ErrorId, Frame, Id, Intent, Message, Parser};
@@ -44,7 +44,9 @@ impl Dispatcher {
         match step {
             Step::Routed(Frame::Message(message), line) => {
                 self.junk.reset();
-                return self.message(message, line, side, decode);
+                let text = line.bytes().trim_ascii_start();
+                let text = text.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(text);
+                return self.message(message, text, line, side, decode);
             }
             Step::Routed(Frame::Blank, _) => {}
             Step::Routed(Frame::Batch(batch), line) => {
@@ -55,8 +57,13 @@ impl Dispatcher {
                 });
             }
             Step::Refused(bad) => self.report(bad.diagnostic()),
-            Step::Invalid(bad) => {
+            Step::Invalid(bad, line) => {
                 self.report(bad.diagnostic());
+                if let Some(text) = without_null_member(&bad, line)
+                    && let Ok(Frame::Message(message)) = Parser::default().parse(text.as_bytes())
+                {
+                    return self.message(message, text.as_bytes(), line, side, decode);
+                }
                 self.reject_line(side, &bad);
             }
             Step::Dropped(bad) => self.reject_line(side, &bad),
@@ -77,6 +84,7 @@ impl Dispatcher {
     fn message<T>(
         &mut self,
         message: Message<'_>,
+        text: &[u8],
         line: Line<'_>,
         side: Side,
         decode: Decode<T>,
@@ -96,8 +104,6 @@ impl Dispatcher {
             }
             self.outbox.note_request(line.bytes().len());
         }
-        let text = line.bytes().trim_ascii_start();
-        let text = text.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(text);
         decode(message, text)
             .inspect_err(|error| self.reject_undecodable(message, line, side, error))
             .ok()
@@ -179,6 +185,19 @@ impl Dispatcher {
         self.has_reported = true;
         (self.report)(diagnostic);
     }
+}
+
+/// Rewrites a response whose only fault is a `null` beside its result or its error.
+fn without_null_member(bad: &BadLine, line: Line<'_>) -> Option<String> {
+    if bad.diagnostic().problem() != Problem::Invalid(Cause::ResultWithError) {
+        return None;
+    }
+    let (key, value) = match member_beside_null(Parser::default(), line.bytes())? {
+        Ok(result) => ("result", result.text()),
+        Err(error) => ("error", error.text()),
+    };
+    let id = bad.id()?.text();
+    Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}}}"#))
 }
 
 /// rmcp's ids are strings and `i64`s. It reads `1.0` as `1`.

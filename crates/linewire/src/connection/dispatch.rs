@@ -251,7 +251,9 @@ impl<H: Handler> Dispatcher<'_, H> {
         let (problem, bytes) = (Problem::of_line(&line, &invalid), line.bytes());
         let session = &mut *self.session;
         if invalid.cause() == Cause::ResultWithError
-            && let Some((id, outcome)) = invalid.id().zip(member_beside_null(bytes, session))
+            && !session.config.strict
+            && let Some(id) = invalid.id()
+            && let Some(outcome) = rules::member_beside_null(session.parser, bytes)
         {
             session.report(problem, bytes);
             session.counters.messages_in += 1;
@@ -317,23 +319,6 @@ impl Session {
         if !self.diagnostics.is_empty() {
             deliver(&mut self.diagnostics, handler);
         }
-    }
-}
-
-/// The result or the error of a response that also has the other member, as `null`. JSON-RPC 1.0
-/// required that, and some servers still send it. Strict mode takes no such response.
-fn member_beside_null<'a>(line: &'a [u8], session: &Session) -> Option<Result<Raw<'a>, Raw<'a>>> {
-    let text = str::from_utf8(line)
-        .ok()
-        .filter(|_| !session.config.strict)?;
-    let response = Raw::new(
-        text.trim_start_matches('\u{feff}').trim(),
-        session.config.kernel,
-    );
-    match response.get_many(["result", "error"]).ok()? {
-        [Some(result), Some(error)] if error.text() == "null" => Some(Ok(result)),
-        [Some(result), Some(error)] if result.text() == "null" => Some(Err(error)),
-        _ => None,
     }
 }
 

@@ -137,6 +137,33 @@ async fn a_refused_batch_of_responses_fails_each_of_their_calls() {
 }
 
 #[tokio::test]
+async fn a_null_beside_a_result_or_an_error_is_reported_and_overlooked() {
+    let lines = [
+        r#"{"jsonrpc":"2.0","id":1,"result":{"n":1},"error":null}"#,
+        r#"{"jsonrpc":"2.0","result":null,"error":{"code":7,"message":"no"},"id":"b"}"#,
+        r#"{"jsonrpc":"2.0","id":3,"result":{"n":tru},"error":null}"#,
+        r#"{"jsonrpc":"2.0","id":4,"result":{},"error":{"code":7,"message":"no"}}"#,
+    ];
+    for is_pair in [false, true] {
+        let (transport, mut far, problems) = connect();
+        writeln!(far, "{}", lines.join("\n")).unwrap();
+        far.shutdown(Shutdown::Write).unwrap();
+        let received = soon(receive_all::<RoleClient>(transport, is_pair)).await;
+        let outline = |it: &Value| json!([it["id"], it["result"]["n"], it["error"]["code"]]);
+        assert_eq!(
+            Value::from_iter(received.iter().map(outline)),
+            json!([
+                [1, 1, null],
+                ["b", null, 7],
+                [3, null, -32603],
+                [4, null, -32603]
+            ])
+        );
+        assert!(problems.try_iter().count() >= lines.len());
+    }
+}
+
+#[tokio::test]
 async fn closing_has_one_deadline_however_long_the_peer_keeps_reading() {
     let (mut transport, mut far, _) = connect();
     // At this rate the messages take more than two minutes.

@@ -131,3 +131,36 @@ fn a_call_that_outlasts_the_rows_that_can_wait_ends_on_a_row_of_its_own() {
     );
     assert_contains(&output.stdout, "2.000s  ping (the call on line 2)  2s ok");
 }
+
+#[test]
+fn a_session_goes_from_an_editors_configuration_to_its_timeline() {
+    let project = tempfile::tempdir().unwrap();
+    let config = project.path().join(".vscode/mcp.json");
+    std::fs::create_dir(config.parent().unwrap()).unwrap();
+    let program = json!(LINEWIRE);
+    let saved = format!(
+        r#"{{
+  // Recorded while we look for the hang.
+  "servers": {{
+    "notes": {{
+      "command": {program},
+      "args": ["tap", "--record", "${{workspaceFolder}}/session.jsonl", "--", {program}, "serve",],
+    }},
+  }},
+}}"#
+    );
+    std::fs::write(&config, format!("\u{feff}{}", saved.replace('\n', "\r\n"))).unwrap();
+
+    let server = ["--config", config.to_str().unwrap(), "--server", "notes"];
+    let call = run(&[&["call", "sleep", "ms=soon"][..], &server].concat(), "");
+    assert_eq!(call.status.code(), Some(1), "{call:?}");
+
+    let recording = project.path().join("session.jsonl");
+    let timeline = run(&["inspect", "--timeline", recording.to_str().unwrap()], "");
+    let mut rows = text(&timeline.stdout).lines();
+    let row = rows.find(|row| row.contains(r#"sleep {"ms":"soon"}"#));
+    let error = text(&call.stdout).lines().next().unwrap();
+    assert_contains(row.unwrap().as_bytes(), &format!("s tool error: {error}"));
+    assert_contains(&timeline.stdout, "the server exited with code 0");
+    assert_contains(&timeline.stdout, "1 tool call failed");
+}

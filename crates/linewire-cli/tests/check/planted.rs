@@ -100,6 +100,7 @@ pub const OTHERS: &[[&str; 4]] = &[
     ["completion/complete /completion/values [1]", "completion", "breach", "values[0]"],
     ["logging/setLevel", "log-level", "breach", "its capability is declared"],
     ["resources/subscribe", "subscribe", "breach", "its capability is declared"],
+    ["resources/unsubscribe", "subscribe", "fragile", "its capability is declared"],
     [r#"tools/list#2 /nextCursor "2""#, "tool-list", "breach", "a cursor repeats"],
     ["initialize /capabilities/tools -", "tool-list", "breach", "does not declare"],
     ["empty-question", "tool-result", "breach", "neither `inputRequests` nor `requestState`"],

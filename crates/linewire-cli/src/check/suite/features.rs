@@ -210,9 +210,12 @@ fn subscribe(server: &mut TestedServer<'_>) -> Checked {
         string_member(resource, "uri")
     })?;
     server.watch.has_subscribed_to_resource = true;
-    // A server may refuse to watch one resource, but must know both methods.
+    // A server may refuse to watch one resource, but must know the method. No sentence of
+    // server/resources in the specification demands `resources/unsubscribe`.
     call_declared(server, "resources/subscribe", json!({"uri": uris[0]}))?;
-    call_declared(server, "resources/unsubscribe", json!({"uri": uris[0]})).map(drop)
+    call_declared(server, "resources/unsubscribe", json!({"uri": uris[0]}))
+        .map(drop)
+        .map_err(Stop::at_most_fragile)
 }
 
 /// See basic/patterns/subscriptions in the specification of 2026-07-28.

@@ -1,7 +1,7 @@
 """Prints the table of docs/conformance.md: `linewire check` on a server of each SDK.
 
 With `--runs N`, each server is checked N times, and any verdict that changes is a failure. After
-`--`, the options and the command of `linewire check` name one other server in place of these.
+`--`, the arguments of `linewire check` name one other server in place of these.
 """
 
 import argparse
@@ -57,9 +57,11 @@ def main() -> None:
 
     row("Check", "Expects", *servers)
     print("|---" * (2 + len(servers)) + "|")
-    for index, listed in enumerate(check("--list")["checks"]):
+    listing = {listed["name"]: listed for listed in check("--list")["checks"]}
+    for results in zip(*(report["checks"] for report in reports), strict=True):
+        listed = listing[results[0]["name"]]
         required = " †" if listed["worst"] == "breach" else ""
-        verdicts = (MARKS[report["checks"][index]["verdict"]] for report in reports)
+        verdicts = (MARKS[result["verdict"]] for result in results)
         row(f"`{listed['name']}`{required}", listed["expects"], *verdicts)
     for verdict in ("pass", "fragile", "breach"):
         row(f"**Total: {verdict}**", "", *(str(report["totals"][verdict]) for report in reports))

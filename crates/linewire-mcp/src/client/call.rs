@@ -4,7 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_timer::Delay;
 use linewire::{EncodeError, Payload};
@@ -117,13 +117,16 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
 
     /// Sends the request, and returns without waiting for its reply.
     ///
-    /// While the server is being restarted, the request waits for the handshake and keeps its place
-    /// in the order. Once 16 MiB of requests wait so, this blocks until there is room.
+    /// A request that the server has no room for waits, and keeps its place in the order. So does one
+    /// for a server that is being restarted. This blocks once the connection's
+    /// [backlog](linewire::Config::backlog_limit) is full, or 16 MiB wait for a restart. `.await`
+    /// never blocks.
     #[inline]
     pub fn send(self) -> Call<T> {
-        let call = self.start();
+        let may_block = self.owner.lifecycle.runs.check_may_block().is_ok();
+        let call = self.start(may_block);
         if let Stage::Queued(ticket) = &call.stage
-            && call.owner.lifecycle.runs.check_may_block().is_ok()
+            && may_block
         {
             ticket.wait_for_room();
         }
@@ -133,17 +136,18 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
     /// Sends the request and blocks until it ends.
     pub fn wait(self) -> Result<T, Error> {
         self.owner.lifecycle.runs.check_may_block()?;
-        block_on(self.start())
+        block_on(self.start(true))
     }
 
     #[inline]
-    fn start(self) -> Call<T> {
+    fn start(self, may_block: bool) -> Call<T> {
         let mut call = Call {
             stage: Stage::Ended(None),
             draft: None,
             reader: self.reader,
             rounds: 0,
             fresh_starts: 0,
+            held_since: None,
             canceller: None,
             owner: Arc::clone(self.owner),
         };
@@ -151,7 +155,12 @@ impl<'a, T: 'static> CallBuilder<'a, T> {
             Ok(draft) => call.draft.insert(draft).start_clock(),
             Err(error) => call.stage = Stage::Ended(Some(Box::new(error))),
         }
-        call.post();
+        match &call.draft {
+            Some(draft) if may_block && !draft.wait_for_room(&call.owner.peer) => {
+                call.stage = Stage::Ended(Some(Box::new(Error::FULL.not_sent())));
+            }
+            _ => call.post(may_block),
+        }
         call
     }
 }
@@ -173,7 +182,7 @@ impl<T: 'static> IntoFuture for CallBuilder<'_, T> {
     type IntoFuture = Call<T>;
 
     fn into_future(self) -> Call<T> {
-        self.start()
+        self.start(false)
     }
 }
 
@@ -196,6 +205,8 @@ pub struct Call<T> {
     reader: Reader<T>,
     rounds: u8,
     fresh_starts: u8,
+    /// When a full backlog first refused it.
+    held_since: Option<Instant>,
     canceller: Option<Canceller>,
     owner: Arc<Owner>,
 }
@@ -206,6 +217,8 @@ enum Stage {
     Queued(Box<Ticket>),
     /// It waits for its next round.
     Paused(Delay),
+    /// It may not block, and waits to look again for room in the backlog.
+    Held(Delay),
     /// It has ended, with this error if that has not been returned yet.
     Ended(Option<Box<Error>>),
 }
@@ -246,14 +259,14 @@ impl<T> Call<T> {
         match &self.stage {
             Stage::Sent(sent) => Some(Target::Sent(sent.call.canceller())),
             Stage::Queued(ticket) => Some(Target::Queued(ticket.place.clone())),
-            Stage::Paused(_) | Stage::Ended(_) => None,
+            Stage::Paused(_) | Stage::Held(_) | Stage::Ended(_) => None,
         }
     }
 
     #[inline]
-    fn post(&mut self) {
+    fn post(&mut self, has_room: bool) {
         let Some(draft) = &self.draft else { return };
-        self.stage = match self.owner.lifecycle.runs.send(draft) {
+        self.stage = match self.owner.lifecycle.runs.send(draft, has_room) {
             Ok(Posted::Sent(sent)) => Stage::Sent(sent),
             Ok(Posted::Queued(ticket)) => Stage::Queued(ticket),
             Err(error) => Stage::Ended(Some(Box::new(error))),
@@ -282,7 +295,19 @@ impl<T> Call<T> {
                 Stage::Queued(ticket) => self.stage = Stage::Sent(ready!(ticket.poll(cx))?),
                 Stage::Paused(pause) => {
                     ready!(Pin::new(pause).poll(cx));
-                    self.post();
+                    self.post(false);
+                }
+                Stage::Held(pause) => {
+                    ready!(Pin::new(pause).poll(cx));
+                    // This checks the deadline, and pauses again unless there is room.
+                    self.hold()?;
+                    if self
+                        .owner
+                        .peer
+                        .wait_until_calls_fit(None, Some(Duration::ZERO))
+                    {
+                        self.post(false);
+                    }
                 }
                 Stage::Ended(error) => {
                     return Poll::Ready(Err(error.take().map_or(Error::CANCELLED, |error| *error)));
@@ -319,6 +344,19 @@ impl<T> Call<T> {
         Ok(None)
     }
 
+    fn hold(&mut self) -> Result<(), Error> {
+        let held_for = self.held_since.get_or_insert_with(Instant::now).elapsed();
+        let is_overdue = match self.draft.as_ref().and_then(Draft::time_left) {
+            Some(left) => left.is_zero(),
+            None => held_for > self.owner.peer.max_timeout(),
+        };
+        if is_overdue {
+            return Err(Error::FULL.not_sent());
+        }
+        self.stage = Stage::Held(Delay::new(FIRST_PAUSE));
+        Ok(())
+    }
+
     /// Makes the request again where that is safe and called for, and else returns `error`.
     #[cold]
     fn recover(&mut self, error: Error) -> Result<(), Error> {
@@ -326,6 +364,7 @@ impl<T> Call<T> {
             return Err(error);
         };
         match (&error, &mut self.reader) {
+            (Error::Connection(linewire::Error::Full), _) => return self.hold(),
             // A state with no question means "call again":
             // https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/mrtr
             (Error::InputRequired(input), _) if input.requests().next().is_none() => {
@@ -353,7 +392,7 @@ impl<T> Call<T> {
                     .set("cursor", None::<&()>)
                     .map_err(Error::unencodable)?;
                 draft.start_clock();
-                self.post();
+                self.post(false);
             }
             _ => return Err(error),
         }

@@ -173,6 +173,14 @@ impl Draft {
         }
     }
 
+    /// Blocks while the connection's backlog is full, for as long as this request's timeouts allow,
+    /// and says whether there is room.
+    #[inline]
+    pub fn wait_for_room(&self, peer: &Peer) -> bool {
+        let timeout = self.options.as_ref().and_then(|options| options.timeout);
+        peer.wait_until_calls_fit(timeout, self.time_left())
+    }
+
     /// What is left of the request's own `max_timeout`, if it has one.
     pub fn time_left(&self) -> Option<Duration> {
         let options = self.options.as_ref()?;

@@ -46,8 +46,8 @@ pub enum Error {
         /// The end of what the server wrote to stderr.
         stderr_tail: Arc<str>,
     },
-    /// The request never left, since a restarted server did not become ready, so it has not run.
-    /// This holds the cause.
+    /// The request never left, so it has not run: the server was too far behind, or did not become
+    /// ready after a restart. This holds the cause.
     NotSent(Box<Error>),
     /// The system refused something: to start the server, a thread or a pipe.
     Io(Arc<io::Error>),
@@ -59,6 +59,7 @@ pub enum Error {
 
 impl Error {
     pub(super) const CLOSED: Self = Self::Connection(linewire::Error::Closed);
+    pub(super) const FULL: Self = Self::Connection(linewire::Error::Full);
     pub(super) const CANCELLED: Self = Self::Connection(linewire::Error::Cancelled);
 
     /// The end of what the server wrote to stderr, if it has ended or ignored the handshake. It
@@ -132,6 +133,9 @@ impl fmt::Display for Error {
                 f.write_str("the request was never sent, since ")?;
                 match **cause {
                     Self::Timeout => f.write_str("the server was not ready within its max_timeout"),
+                    Self::Connection(linewire::Error::Full) => {
+                        f.write_str("the server is too far behind")
+                    }
                     _ => without_stderr(|| cause.fmt(f)),
                 }
             }

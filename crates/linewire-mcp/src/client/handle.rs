@@ -14,7 +14,7 @@ use super::call::CallBuilder;
 use super::draft::Draft;
 use super::error::Error;
 use super::owner::Owner;
-use super::reading::{List, Reader, any, typed};
+use super::reading::{List, Reader, any, tool_result, typed};
 use super::runs::Session;
 use super::subscription::Subscription;
 use super::wait::block_on;
@@ -114,7 +114,7 @@ impl Client {
         arguments: &(impl Serialize + ?Sized),
     ) -> CallBuilder<'_, ToolResult> {
         let draft = Draft::with_arguments("tools/call", name, arguments);
-        CallBuilder::new(&self.0, draft, Reader::Whole(typed))
+        CallBuilder::new(&self.0, draft, Reader::Whole(tool_result))
     }
 
     /// Reads a resource. For the result's other members, use [`request`](Self::request).

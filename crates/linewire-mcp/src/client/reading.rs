@@ -7,7 +7,9 @@ use linewire::{Payload, Raw};
 use serde::de::DeserializeOwned;
 
 use super::error::Error;
-use crate::types::{Departures, FromJson, InputRequired, JsonText, decode_lossy, read_list};
+use crate::types::{
+    Departures, FromJson, InputRequired, JsonText, ToolResult, decode_lossy, read_list,
+};
 
 /// The limits on one list.
 const MAX_PAGES: usize = 10_000;
@@ -27,6 +29,13 @@ pub(super) fn typed<T: FromJson>(result: Payload, departures: &mut Departures) -
         require_complete(json.source())?;
         Err(Error::unreadable(cause))
     })
+}
+
+pub(super) fn tool_result(
+    result: Payload,
+    departures: &mut Departures,
+) -> Result<ToolResult, Error> {
+    ToolResult::in_one_pass(result).or_else(|result| typed(result, departures))
 }
 
 /// Decodes a result into the caller's type, which may be that of an extension's result.

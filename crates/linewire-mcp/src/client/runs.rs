@@ -25,9 +25,15 @@ pub(super) struct Session {
 
 impl Session {
     #[inline]
-    fn send(&self, draft: &Draft, peer: &Peer) -> Sent {
+    fn send(&self, draft: &Draft, peer: &Peer, has_room: bool) -> Sent {
+        let request = draft.request(peer, self.modern_meta.as_ref());
         Sent {
-            call: draft.request(peer, self.modern_meta.as_ref()).send(),
+            call: if has_room {
+                request.has_waited()
+            } else {
+                request
+            }
+            .send(),
             run: self.run,
             is_modern: self.modern_meta.is_some(),
         }
@@ -149,14 +155,15 @@ impl Runs {
     }
 
     /// Sends a request: now if the server is ready, and else right after its next handshake.
+    /// One that `has_room` is taken even if another thread has filled the backlog since.
     #[inline]
-    pub fn send(&self, draft: &Draft) -> Result<Posted, Error> {
+    pub fn send(&self, draft: &Draft, has_room: bool) -> Result<Posted, Error> {
         let state = self.state();
         let Some(peer) = self.peer() else {
             return Err(Error::CLOSED);
         };
         match (state.ready_session(), &state.phase) {
-            (Some(session), _) => Ok(Posted::Sent(session.send(draft, peer))),
+            (Some(session), _) => Ok(Posted::Sent(session.send(draft, peer, has_room))),
             (None, Phase::Ended) => Err(match state.failure() {
                 gone if gone.is_gone() => gone,
                 cause => cause.not_sent(),
@@ -174,7 +181,7 @@ impl Runs {
     pub fn send_in(&self, run: u32, draft: &Draft) -> Option<Sent> {
         let state = self.state();
         let session = state.ready_session().filter(|session| session.run == run)?;
-        Some(session.send(draft, self.peer()?))
+        Some(session.send(draft, self.peer()?, true))
     }
 
     /// Notes that a process has started, and returns the number of its run. It is called on the
@@ -195,7 +202,9 @@ impl Runs {
         self.update(|state, wakers| {
             let is_wanted = state.run == session.run && matches!(state.phase, Phase::Handshaking);
             if let Some(peer) = self.peer().filter(|_| is_wanted) {
-                *wakers = self.queue.settle_all(|draft| Ok(session.send(draft, peer)));
+                *wakers = self
+                    .queue
+                    .settle_all(|draft| Ok(session.send(draft, peer, true)));
                 (state.session, state.phase) = (Some(Arc::new(session)), Phase::Ready);
             }
             is_wanted

@@ -14,6 +14,7 @@ use super::json_text::JsonText;
 use super::listing::Resource;
 use super::object::{FromJson, deserialize_from_json, open_object, require_strings};
 use super::tree::decode_lossy;
+use super::walk::{Walk, set_once};
 use super::writer::{ObjectWriter, Shaped, copy_members};
 use crate::revision::Revision;
 
@@ -202,6 +203,19 @@ impl FromJson for Content {
     fn from_json(json: JsonText, _: &mut Departures) -> Result<Self, String> {
         require_strings(json.raw(), ["type"])?;
         Ok(Self(Block::Json(json)))
+    }
+}
+
+impl Content {
+    /// Reads the block that comes next in a walk of `result`.
+    #[inline]
+    pub(super) fn walk(walk: &mut Walk<'_>, result: &JsonText) -> Option<Self> {
+        let mut kind = None;
+        let block = walk.object(|walk, key| match key {
+            "type" => set_once(&mut kind, walk.plain_string()?),
+            _ => walk.value().map(drop),
+        })?;
+        kind.map(|_| Self(Block::Json(result.part(block))))
     }
 }
 

@@ -47,15 +47,20 @@ impl JsonText {
     /// Checks all of `payload`.
     pub fn checked(payload: Payload) -> Result<Self, String> {
         match payload.as_raw().validate() {
-            Ok(_) => Self::whole(payload),
+            Ok(_) => Self::whole(payload).map_err(|_| "it is longer than 4 GiB".into()),
             Err(error) => Err(format!("malformed JSON: {error}")),
         }
     }
 
-    fn whole(valid: Payload) -> Result<Self, String> {
+    /// Takes `valid` on trust. A caller that has not checked it yet does so before any other use.
+    /// A text of 4 GiB or more is given back.
+    pub(super) fn whole(valid: Payload) -> Result<Self, Payload> {
+        let Ok(end) = u32::try_from(valid.text().len()) else {
+            return Err(valid);
+        };
         Ok(Self {
             start: 0,
-            end: u32::try_from(valid.text().len()).map_err(|_| "it is longer than 4 GiB")?,
+            end,
             source: Arc::new(valid),
             trees: Trees::default(),
         })

@@ -15,6 +15,7 @@ mod results;
 mod subscription;
 mod transcode;
 mod tree;
+mod walk;
 mod writer;
 
 pub use content::{Content, ResourceContents};

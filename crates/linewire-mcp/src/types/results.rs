@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use linewire::{DecodeError, EncodeError, Raw};
+use linewire::{DecodeError, EncodeError, Payload, Raw};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
@@ -14,6 +14,7 @@ use super::json_text::JsonText;
 use super::object::{FromJson, describe, deserialize_from_json, read_list};
 use super::other_members::{OtherMembers, same_json};
 use super::tree::decode_lossy;
+use super::walk::{Walk, set_once};
 use super::writer::{ObjectWriter, Shaped};
 use crate::revision::Revision;
 
@@ -140,11 +141,50 @@ impl ToolResult {
     }
 }
 
+impl ToolResult {
+    const KNOWN: [&str; 4] = ["content", "structuredContent", "isError", "resultType"];
+    /// A longer list is left to `read_list`, which counts first and so wastes no memory.
+    const MAX_WALKED_BLOCKS: usize = 1024;
+
+    /// Checks and reads a result in one pass. It gives back any that is unusual or at fault, for
+    /// `from_json`.
+    pub(crate) fn in_one_pass(result: Payload) -> Result<Self, Payload> {
+        let json = JsonText::whole(result)?;
+        let (mut content, mut structured, mut is_error) = (Vec::new(), None, None);
+        let (mut list, mut result_type, mut walk) = (None, None, Walk::new(json.raw()));
+        let object = walk.object(|walk, key| match key {
+            "content" => {
+                let blocks = walk.array(|walk| {
+                    content.push(Content::walk(walk, &json)?);
+                    (content.len() < Self::MAX_WALKED_BLOCKS).then_some(())
+                });
+                set_once(&mut list, blocks?)
+            }
+            "structuredContent" => set_once(&mut structured, json.part(walk.value()?)),
+            "isError" => set_once(&mut is_error, walk.value()?.as_bool()?),
+            "resultType" => set_once(
+                &mut result_type,
+                walk.plain_string().filter(|kind| *kind == "complete")?,
+            ),
+            _ => walk.value().map(drop),
+        });
+        if object.is_none() || list.is_none() || !walk.is_done() {
+            return Err(json.source().clone());
+        }
+        let others = OtherMembers::new(json, &Self::KNOWN);
+        Ok(Self {
+            content,
+            structured,
+            is_error,
+            others,
+        })
+    }
+}
+
 impl FromJson for ToolResult {
     fn from_json(json: JsonText, departures: &mut Departures) -> Result<Self, String> {
-        const KNOWN: [&str; 4] = ["content", "structuredContent", "isError", "resultType"];
         let [blocks, structured, is_error, result_type] =
-            json.raw().get_many(KNOWN).map_err(describe)?;
+            json.raw().get_many(Self::KNOWN).map_err(describe)?;
         require_complete(result_type)?;
         let mut content = Vec::new();
         if blocks.is_some() {
@@ -172,7 +212,7 @@ impl FromJson for ToolResult {
             is_error: is_error
                 .transpose()
                 .map_err(|_| "`isError` is not a boolean")?,
-            others: OtherMembers::new(json, &KNOWN),
+            others: OtherMembers::new(json, &Self::KNOWN),
         })
     }
 }
@@ -406,5 +446,68 @@ impl Shaped for [ResourceContents] {
         out: &mut ObjectWriter<'_>,
     ) -> Result<(), EncodeError> {
         out.list("contents", self, revision)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use linewire::Kernel;
+
+    use super::*;
+
+    /// Says whether the one pass took `text`.
+    fn assert_both_paths_agree(text: &str) -> bool {
+        let payload = Payload::from(Raw::new(text, Kernel::detect()));
+        let Ok(quick) = ToolResult::in_one_pass(payload.clone()) else {
+            return false;
+        };
+        let mut departures = Departures::default();
+        let general = JsonText::checked(payload)
+            .and_then(|json| ToolResult::from_json(json, &mut departures));
+        assert_eq!(
+            format!("{:?}", Ok::<_, String>(quick)),
+            format!("{general:?}"),
+            "{text}"
+        );
+        assert_eq!(departures.sentences().count(), 0, "{text}");
+        true
+    }
+
+    #[test]
+    fn one_pass_takes_only_what_the_general_path_reads_the_same() {
+        let usual = [
+            r#"{"content":[{"type":"text","text":"a\n"},{"x":[1,{}],"type":"b"}],"isError":false}"#,
+            r#"{"resultType": "complete", "structuredContent": {"a": [-1.5e3]}, "content": [], "_meta": null}"#,
+        ];
+        let pieces = [
+            "",
+            " ",
+            ",",
+            ":",
+            "\"",
+            "\\",
+            "{",
+            "}",
+            "[",
+            "]",
+            "0",
+            "\t",
+            "é",
+            "null",
+            r"\u0074",
+            r#""type":"a","#,
+            r#""content":[],"#,
+            r#""isError":true,"#,
+            r#""structuredContent":1,"#,
+            r#""resultType":"complete","#,
+        ];
+        for text in usual {
+            assert!(assert_both_paths_agree(text), "{text}");
+            for (at, piece) in (0..text.len()).flat_map(|at| pieces.map(|piece| (at, piece))) {
+                for rest in [at, at + 1, text.len()] {
+                    assert_both_paths_agree(&format!("{}{piece}{}", &text[..at], &text[rest..]));
+                }
+            }
+        }
     }
 }

@@ -1,8 +1,7 @@
 //! Decoding a peer's JSON when the user asks for it.
 
-use linewire::internal::Decoder;
-use linewire::{DecodeError, Raw};
-use serde::de::DeserializeOwned;
+use linewire::Raw;
+pub(crate) use linewire::internal::decode_lossy;
 use serde_json::Value;
 
 /// The most memory that one tree may take. A tree can be a hundred times the size of its text.
@@ -13,12 +12,6 @@ const TREE_BUDGET: usize = 256 << 20;
 const ELEMENT_COST: usize = 64;
 const ARRAY_COST: usize = 160;
 const OBJECT_COST: usize = 704;
-
-/// Decodes `json`. A lone surrogate, which JavaScript writes when it cuts a string in the middle
-/// of a character, becomes U+FFFD.
-pub(crate) fn decode_lossy<T: DeserializeOwned>(json: Raw<'_>) -> Result<T, DecodeError> {
-    Decoder::new().lossy_strings(true).decode_borrowed(json)
-}
 
 /// `json` as a tree, or `None` if the tree would pass [`TREE_BUDGET`] or the decoder refuses it.
 pub(crate) fn tree(json: Raw<'_>) -> Option<Value> {

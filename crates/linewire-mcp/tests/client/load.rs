@@ -1,12 +1,14 @@
 //! Many calls, slow answers and large results.
 
+use std::io;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use linewire_mcp::{Client, Context, Failure, InputRequired, Revision, Server, Tool};
+use linewire::{Config, Wire};
+use linewire_mcp::{Client, Context, Error, Failure, InputRequired, Revision, Server, Tool};
 use serde_json::{Value, json};
 
-use crate::script::{LEGACY, Scripted, builder};
+use crate::script::{LEGACY, MODERN, Scripted, builder, greet, reply, serve};
 
 /// Runs `read` on a result that holds 4 MiB of `entry`, in place of the `@` of `template`. The
 /// line is in memory once already, so reading it may take three times its size.
@@ -122,4 +124,40 @@ fn the_clock_stops_while_a_legacy_server_waits_for_our_answer() {
     std::thread::sleep(TIMEOUT + TIMEOUT / 4);
     question.reply(&json!({"roots": []}));
     assert_eq!(call.wait().unwrap().text(), "answered");
+}
+
+/// A client whose backlog is small, and whose server answers only once the sender is dropped.
+fn behind_a_small_backlog() -> (Client, mpsc::Sender<()>) {
+    let ((server_in, client_out), (client_in, server_out)) =
+        (io::pipe().unwrap(), io::pipe().unwrap());
+    let (start, started) = mpsc::channel::<()>();
+    let script = move |message: &Value| {
+        greet(message, "{}").unwrap_or_else(|| {
+            let _ = started.recv();
+            reply(
+                message,
+                json!({"content": [], "structuredContent": message["params"]["arguments"]["n"]}),
+            )
+        })
+    };
+    std::thread::spawn(move || serve(server_in, server_out, script));
+    let wire = Wire::from_blocking(client_in, client_out).unwrap();
+    let config = Config::new().backlog_limit(64 << 10);
+    (builder(MODERN).connect(wire, config).unwrap(), start)
+}
+
+#[test]
+fn async_calls_wait_for_room_and_one_that_finds_none_says_that_it_was_never_sent() {
+    let (client, start) = behind_a_small_backlog();
+    let call = |n| client.call_tool("any", &json!({"n": n, "padding": "x".repeat(512 << 10)}));
+    let calls = Vec::from_iter((0..12).map(|n| call(n).into_future()));
+    // The backlog has room until the pipe is full, and a call that got in times out instead.
+    let hasty = || call(99).max_timeout(Duration::from_millis(30));
+    let is_not_sent = |outcome| matches!(outcome, Err(Error::NotSent(_)));
+    assert!((0..20).any(|_| is_not_sent(hasty().into_future().wait())));
+    assert!((0..20).any(|_| is_not_sent(hasty().wait())));
+    drop(start);
+    for (n, call) in calls.into_iter().enumerate() {
+        assert_eq!(call.wait().unwrap().structured_as::<usize>().unwrap(), n);
+    }
 }

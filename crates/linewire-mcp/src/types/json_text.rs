@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use linewire::{JsonStr, Payload, Raw};
+use once_cell::race::OnceBox;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
@@ -13,7 +14,7 @@ use super::tree::tree;
 
 /// Valid JSON, as a part of the message that it came in.
 ///
-/// It takes 32 bytes and no allocation of its own, and the shortest entry of a list takes 11 bytes
+/// It takes 24 bytes and no allocation of its own, and the shortest entry of a list takes 11 bytes
 /// on the wire. So even a million tiny entries cost less than three times their text.
 pub(crate) struct JsonText {
     source: Arc<Payload>,
@@ -22,25 +23,15 @@ pub(crate) struct JsonText {
     trees: Trees,
 }
 
-/// The parts that have been decoded so far. The list only grows, so it can lend them out.
-#[derive(Default)]
-struct Trees(OnceLock<Box<Decoded>>);
+/// The parts that have been decoded so far, in a trie by the bits of their addresses. It only
+/// grows, so it can lend them out. `OnceBox` is half the size of a `OnceLock<Box<_>>`.
+type Trees = OnceBox<Decoded>;
 
 struct Decoded {
     /// The address of the part's text, which the source keeps in place.
     address: usize,
     tree: OnceLock<Option<Value>>,
-    next: Trees,
-}
-
-impl Drop for Trees {
-    /// Unlinks in a loop, since a long list would overflow the stack by recursion.
-    fn drop(&mut self) {
-        let mut next = self.0.take();
-        while let Some(mut decoded) = next {
-            next = decoded.next.0.take();
-        }
-    }
+    below: [Trees; 2],
 }
 
 impl JsonText {
@@ -133,19 +124,19 @@ impl JsonText {
 
     fn tree_of(&self, part: Raw<'_>) -> Option<&Value> {
         let address = part.text().as_ptr().addr();
-        let mut trees = &self.trees;
+        let (mut trees, mut bits) = (&self.trees, address);
         loop {
-            let decoded = trees.0.get_or_init(|| {
+            let decoded = trees.get_or_init(|| {
                 Box::new(Decoded {
                     address,
                     tree: OnceLock::new(),
-                    next: Trees::default(),
+                    below: Default::default(),
                 })
             });
             if decoded.address == address {
                 return decoded.tree.get_or_init(|| tree(part)).as_ref();
             }
-            trees = &decoded.next;
+            (trees, bits) = (&decoded.below[bits & 1], bits >> 1);
         }
     }
 

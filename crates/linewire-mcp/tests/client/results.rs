@@ -298,6 +298,10 @@ fn a_state_with_no_question_is_sent_back_a_bounded_number_of_times() {
         |state: usize| json!({"resultType": "input_required", "requestState": "x".repeat(state)});
     let server = Scripted::new(MODERN, move |request| {
         let params = &request["params"];
+        // A round that is in flight when its time is up is cancelled.
+        if request["method"] == "notifications/cancelled" {
+            return String::new();
+        }
         assert_eq!(params["arguments"], json!({"n": 1}));
         match params["requestState"].as_str().map_or(0, str::len) {
             2 if params["name"] == "ends" => reply(request, r#"{"content":[]}"#),

@@ -286,6 +286,13 @@ fn only_2025_03_26_serves_a_batch() {
         client.send_line(&batch.replace('\n', ""));
         if revision != Revision::V2025_03_26 && revision < Revision::V2025_11_25 {
             // These revisions have no form for an error without an id.
+            for id in [1, 2] {
+                let reply = client.receive();
+                assert_eq!(
+                    (&reply["error"]["code"], &reply["id"]),
+                    (&json!(-32600), &json!(id))
+                );
+            }
             client.assert_quiet();
             continue;
         }

@@ -205,6 +205,21 @@ fn the_server_waits_for_a_cancelled_tool_to_clean_up() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn sigterm_answers_running_calls_and_ends_with_success() {
+    let mut served = start();
+    served.send(&call(1, "clean-up"));
+    served.receive();
+    let pid = served.process.id().to_string();
+    let sent = Command::new("sh")
+        .args(["-c", "kill -TERM $0", &pid])
+        .status();
+    assert!(sent.unwrap().success());
+    assert_eq!(served.receive()["id"], 1);
+    assert!(served.process.wait().unwrap().success());
+}
+
 #[test]
 fn repeated_changes_merge_for_a_slow_reader_and_none_goes_unannounced() {
     let mut served = start();

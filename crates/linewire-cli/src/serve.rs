@@ -33,8 +33,12 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 fn serve(args: &Args) -> io::Result<()> {
+    if args.busy_poll == 0 {
+        return server().serve_stdio();
+    }
     let wire = Wire::stdio()?;
     let mut event_loop = EventLoop::new()?.busy_poll(Duration::from_micros(args.busy_poll.into()));
+    event_loop.handle().close_on_signal()?;
     event_loop.add(wire, Connection::server(Config::new()), server().handler());
     event_loop.run()
 }

@@ -155,6 +155,24 @@ fn a_stream_for_a_client_that_reads_late_arrives_whole() {
 }
 
 #[test]
+fn a_server_that_is_held_back_after_the_end_of_the_input_is_not_signalled() {
+    let mut gateway = gateway(&["serve", "flush=60000"]);
+    gateway.send((0..20).map(|id| request(id, "blob", "[500000]")));
+    gateway.close_input();
+    // A server that is neither held back nor answering gets SIGTERM after two seconds.
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    let blob = format!(r#""{}""#, "x".repeat(500_000));
+    (0..20).for_each(|id| assert!(gateway.line() == result(id, &blob)));
+    gateway.finish_quietly();
+}
+
+#[test]
+fn what_the_server_sends_after_the_end_of_the_input_still_arrives() {
+    let mut gateway = gateway(&["expect-eof", &say(notification("bye", "[]"))]);
+    assert_eq!(gateway.finish(), ["- bye []"]);
+}
+
+#[test]
 fn the_death_of_the_server_fails_its_calls_and_ends_the_gateway() {
     let mut gateway = gateway(&["read", "log=boom", "exit=3"]);
     assert_eq!(gateway.ask(request(7, "work", "[]")), "7 -> error -32603");

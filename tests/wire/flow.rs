@@ -145,8 +145,7 @@ fn gateway() -> (Manual, Manual) {
 #[test]
 fn a_forwarder_stops_reading_one_side_while_the_other_is_full() {
     let text = format!(r#"["{}"]"#, "x".repeat(100_000));
-    let (front, back) = gateway();
-    let (mut from, mut to) = (front, back);
+    let (mut from, mut to) = gateway();
     for _ in 0..2 {
         from.send((0..40).map(|_| notification("n", &text)));
         assert!(from.unread() > 0 && to.connection.unsent_bytes() < 1_200_000);

@@ -34,7 +34,10 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         .running_limit(usize::MAX)
         .timeout(Duration::MAX)
         .grace_period(Duration::MAX);
-    let (wire, client) = (Wire::stdio()?, Connection::server(config.clone()));
+    let (wire, client) = (
+        Wire::stdio()?,
+        Connection::server(config.clone().linger(true)),
+    );
     let (mut event_loop, open) = (EventLoop::new()?, Subscriptions::default());
     let launch = Launch::new(command).config(config).inherit_stderr();
     let server = event_loop.launch(&launch, FromServer(client.peer().clone(), open.clone()))?;

@@ -26,6 +26,7 @@ pub struct Config {
     pub(crate) recover_glued_replies: bool,
     /// Unless the user has chosen, a connection on the process's own stdio turns it on.
     pub(crate) release_memory: Option<bool>,
+    pub(crate) linger: bool,
     pub(crate) ring_size: usize,
     pub(crate) line_limit: usize,
     pub(crate) batch_limit: usize,
@@ -51,6 +52,7 @@ impl Config {
             lossy_strings: false,
             recover_glued_replies: false,
             release_memory: None,
+            linger: false,
             ring_size: rules::RING_SIZE,
             line_limit: rules::LINE_LIMIT,
             batch_limit: 1024,
@@ -197,6 +199,13 @@ impl Config {
             grace_period,
             ..self
         }
+    }
+
+    /// Whether a server whose input has ended goes on sending, although it has no call left, until
+    /// it is [closed](crate::Peer::close) or the grace period ends. A forwarder needs this to pass
+    /// on the last notifications of the other side. Default: no.
+    pub fn linger(self, linger: bool) -> Self {
+        Self { linger, ..self }
     }
 
     /// How long output may make no progress after the input has ended. Default: 5 s.

@@ -228,6 +228,33 @@ fn a_cancellation_frees_a_worker_that_waits_for_room() {
 }
 
 #[test]
+fn a_forwarder_that_has_paused_is_woken_when_its_target_has_room() {
+    model(|| {
+        let mut target = Driver::new(Connection::server(Config::new().output_limit(1)));
+        let to = target.connection.peer().clone();
+        target.process();
+        let source = spawn(move || {
+            let mut source = Driver::new(Connection::server(Config::new()));
+            let mut handler = Quiet(|request: Request<'_>| {
+                to.notify("note", &()).unwrap();
+                request.reply(&7);
+            });
+            let input = format!("{REQUEST}\n");
+            source.connection.read_from(&mut input.as_bytes()).unwrap();
+            source.connection.process(&mut handler, source.now);
+            while !source.connection.wants_read() {
+                if !source.connection.has_work() {
+                    source.alarm.sleep();
+                }
+                source.connection.process(&mut handler, source.now);
+            }
+        });
+        assert_eq!(target.await_lines(1), [NOTE]);
+        source.join().unwrap();
+    });
+}
+
+#[test]
 fn every_way_of_waiting_sees_a_cancellation_once() {
     model(|| {
         let (mut driver, responder) = Driver::serving(Config::new());

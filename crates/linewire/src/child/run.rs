@@ -197,6 +197,14 @@ impl Run {
         }
     }
 
+    /// A process that was asked to stop is not signalled while it is still finishing its calls.
+    pub(super) fn extend_wait(&mut self, from: Instant) {
+        if self.stage == Stage::Asked {
+            let ends = self.stage_end.zip(from.checked_add(self.exit_wait));
+            self.stage_end = ends.map(|(old, new)| old.max(new));
+        }
+    }
+
     fn escalate(&mut self, now: Instant) {
         (self.stage, self.stage_end) = match self.stage {
             Stage::Running | Stage::Asked => {

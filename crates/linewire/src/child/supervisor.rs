@@ -97,6 +97,9 @@ impl<H: Handler> Supervisor<H> {
             // A server that has closed either pipe is of no more use.
             run.ask_to_stop(now);
         }
+        if let Some(progress) = connection.last_progress() {
+            run.extend_wait(progress);
+        }
         let exit = run.drive(watcher, now);
         if run.is_signalled()
             || connection.is_input_finished()

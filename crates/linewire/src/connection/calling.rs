@@ -103,7 +103,7 @@ impl Session {
         let Some(call) = number.and_then(|number| self.pending.remove(number)) else {
             return false;
         };
-        self.flow.quiet_since = None;
+        (self.flow.quiet_since, self.flow.answered_at) = (None, self.now);
         self.report_panic(
             call.completion
                 .complete(outcome, self.output.source.as_ref()),

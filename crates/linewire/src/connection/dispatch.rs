@@ -267,6 +267,8 @@ impl<H: Handler> Dispatcher<'_, H> {
         if session.config.recover_glued_replies
             && let Some((_, reply)) = rules::glued_reply(session.parser, bytes, is_open)
         {
+            // The caller may wake at once, and should find the report already made.
+            session.deliver_diagnostics(self.handler);
             self.rare_message(&reply, None, bytes);
         }
         self.reject(problem, invalid.intent(), invalid.id(), None);

@@ -264,7 +264,7 @@ impl Connection {
             self.session.report_panic(shield(|| handler.event(started)));
         }
         if self.output_failed && self.session.role == Role::Server {
-            self.session.lose_output();
+            self.session.lose_output(handler);
         }
         self.session.take_mail();
         let saw_large_line = self.serve(handler, now);

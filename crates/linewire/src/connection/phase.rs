@@ -28,8 +28,11 @@ impl Session {
             _ => {}
         }
         let expired = self.is_out_of_patience(now);
+        let lingers = self.config.linger && !self.close_requested;
         match self.phase {
-            Phase::Draining if expired || self.served.is_idle() => self.finish_draining(),
+            Phase::Draining if expired || self.served.is_idle() && !lingers => {
+                self.finish_draining()
+            }
             Phase::Stopping if expired || self.served.is_idle() => self.go_down(Error::Closed),
             Phase::Closing if expired => self.go_down(Error::Closed),
             _ => {}
@@ -63,11 +66,15 @@ impl Session {
     }
 
     /// Cancels a server's calls, because nobody reads its output any more.
-    pub(super) fn lose_output(&mut self) {
+    pub(super) fn lose_output(&mut self, handler: &mut impl Handler) {
         match self.phase {
             Phase::Open | Phase::Draining => {
+                let was_open = matches!(self.phase, Phase::Open);
                 self.go_down(Error::Closed);
                 self.enter(Phase::Stopping);
+                if was_open {
+                    self.report_panic(shield(|| handler.event(Event::InputEnded)));
+                }
             }
             Phase::Flushing => self.go_down(Error::Closed),
             _ => {}

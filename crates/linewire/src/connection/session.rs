@@ -86,6 +86,8 @@ pub(super) struct Flow {
     /// Whether the last turn ended with reading paused, and the last time at which it was.
     pub(super) is_paused: bool,
     pub(super) paused_until: Option<Instant>,
+    /// When the peer last answered a call of ours.
+    pub(super) answered_at: Option<Instant>,
 }
 
 pub(super) struct Session {

@@ -1,6 +1,6 @@
 //! What a launched process's supervisor does to its connection, which outlives each process.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::session::{Phase, Role};
 use super::{Connection, Input, new_reader};
@@ -16,6 +16,12 @@ impl Connection {
     /// Whether every line of the input has been dispatched.
     pub(crate) fn is_input_finished(&self) -> bool {
         self.input == Input::Ended && !self.has_lines && self.session.flow.parked.is_empty()
+    }
+
+    /// The last time at which the process answered a call, or could not since we were not reading.
+    pub(crate) fn last_progress(&self) -> Option<Instant> {
+        let flow = &self.session.flow;
+        flow.answered_at.max(flow.paused_until)
     }
 
     pub(crate) fn is_close_requested(&self) -> bool {

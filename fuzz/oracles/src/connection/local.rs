@@ -77,9 +77,11 @@ impl Ledger {
             Err(Error::Full) => call.started.is_none() || call.is_too_old(self.now),
             Err(error) => matches!(error, Error::Closed),
         };
-        let what = format!("a call ended with {outcome:.40?}");
-        let is_first = call.outcome.replace(outcome).is_none();
-        self.require(has_cause && is_first, &what, index);
+        if !has_cause || call.outcome.is_some() {
+            let fault = format!("a call ended with {outcome:.40?}: {index}");
+            self.faults.push(fault);
+        }
+        call.outcome = Some(outcome);
     }
 }
 
@@ -187,7 +189,8 @@ impl Local {
             let mut ledger = shared.lock();
             let asked = &mut ledger.asked[tag];
             let was_waiting = std::mem::replace(&mut asked.stage, Stage::Running) == Stage::Waiting;
-            asked.context = Some(responder.context().clone());
+            // With no handle left over, the connection reuses the record for a later call.
+            asked.context = (!at_once).then(|| responder.context().clone());
             asked.responder = Some(responder);
             ledger.require(was_waiting, "a call started after its end", tag);
             if at_once {

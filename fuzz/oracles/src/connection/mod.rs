@@ -22,7 +22,6 @@ use crate::choices::Choices;
 
 const SIZES: [usize; 8] = [usize::MAX, usize::MAX, 1, 7, 40, 100, 1000, 20_000];
 const STALL_TIMEOUT: Duration = Duration::from_secs(3);
-const MOST_STEPS: usize = 300;
 /// With small limits, each queue holds about this many bytes.
 const SMALL_QUEUE: usize = 1024;
 
@@ -31,6 +30,9 @@ struct Setup {
     is_server: bool,
     has_small_limits: bool,
     running_limit: usize,
+    /// Most faults show in a short run. Few runs are long enough for large lines and floods, since
+    /// those take many times as long.
+    is_long: bool,
 }
 
 /// Checks one input, which is a series of choices.
@@ -38,7 +40,7 @@ pub fn run(data: &[u8]) {
     let choices = &mut Choices::new(data);
     let mut world = World::new(choices);
     let ending = choices.below(4);
-    for _ in 0..MOST_STEPS {
+    for _ in 0..if world.setup.is_long { 150 } else { 60 } {
         if choices.is_empty() {
             break;
         }
@@ -65,8 +67,10 @@ struct World {
 
 impl World {
     fn new(choices: &mut Choices<'_>) -> Self {
+        let first = choices.byte();
         let setup = Setup {
-            is_server: !choices.one_in(3),
+            is_server: first % 3 != 2,
+            is_long: first >= 240,
             has_small_limits: choices.one_in(2),
             running_limit: choices.pick(&[1, 2, 4]),
         };
@@ -92,7 +96,7 @@ impl World {
         let shared = Shared::default();
         Self {
             local: Local::new(shared.clone(), connection.peer().clone()),
-            remote: Remote::default(),
+            remote: Remote::new(setup.is_long),
             connection,
             setup,
             shared,
@@ -163,6 +167,19 @@ impl World {
         let now = self.epoch + self.shared.lock().start_turn();
         self.connection.process(&mut self.local, now);
         self.shared.lock().end_turn(self.setup);
+        if self.setup.has_small_limits {
+            let counters = self.connection.counters();
+            // One call fits below the limit, and a whole batch may join it.
+            assert!(counters.waiting_calls <= 4, "{counters:?}");
+            assert!(counters.unsent_bytes <= self.bound() as u64, "{counters:?}");
+        }
+    }
+
+    /// The most bytes that the connection may hold with small limits.
+    fn bound(&self) -> usize {
+        let lines = (4 + self.setup.running_limit) * self.remote.longest_line;
+        // The user's own calls and notifications are the user's to bound.
+        4 * (4 * SMALL_QUEUE + lines) + 1024 * self.local.sent
     }
 
     /// Drives the connection as its documentation says, until it would wait.
@@ -215,19 +232,16 @@ impl World {
     /// Drops the connection as it stands. What that frees is what it held.
     fn drop_and_weigh(mut self) {
         self.process();
+        let bound = self.bound();
         let Self {
             connection,
             shared,
             local,
-            remote,
             setup,
             output,
             ..
         } = self;
         let freed = -allocation_counter::measure(|| drop(connection)).bytes_current;
-        // The user's own calls and notifications are the user's to bound.
-        let lines = (4 + setup.running_limit) * remote.longest_line;
-        let bound = 4 * (4 * SMALL_QUEUE + lines) + 1024 * local.sent;
         assert!(
             !setup.has_small_limits || freed <= bound as i64,
             "held {freed} bytes of {bound}"

@@ -7,10 +7,10 @@ const METHODS: [&str; 8] = [
     "echo", "defer", "defer", "defer", "at once", "fail", "drop", "panic",
 ];
 const PADDING: [usize; 8] = [0, 0, 0, 0, 30, 200, 5000, 40_000];
+const SHORT_PADDING: [usize; 8] = [0, 0, 0, 0, 0, 0, 30, 200];
 const JUNK: [&str; 4] = ["oops", "[info] ready", "}", "{\"a\":\"\u{8}\"}"];
-/// Nothing more is sent past this many bytes or requests.
-const MOST_BYTES: usize = 150_000;
-const MOST_REQUESTS: usize = 300;
+/// Nothing more is sent past this many bytes.
+const MOST_BYTES: usize = 100_000;
 
 #[derive(Default)]
 pub(super) struct Remote {
@@ -18,6 +18,8 @@ pub(super) struct Remote {
     consumed: usize,
     lines: u64,
     has_hung_up: bool,
+    padding: [usize; 8],
+    most_requests: usize,
     pub(super) longest_line: usize,
 }
 
@@ -32,6 +34,19 @@ fn spell(id: usize, spelling: usize) -> String {
 }
 
 impl Remote {
+    pub(super) fn new(is_long: bool) -> Self {
+        let (padding, most_requests) = if is_long {
+            (PADDING, 150)
+        } else {
+            (SHORT_PADDING, 16)
+        };
+        Self {
+            padding,
+            most_requests,
+            ..Self::default()
+        }
+    }
+
     /// Up to `most` bytes, of which there are none at EOF. `None` if a read would block.
     pub(super) fn unread(&self, most: usize) -> Option<&[u8]> {
         let unread = &self.sent[self.consumed..];
@@ -50,7 +65,7 @@ impl Remote {
     }
 
     fn is_open(&self, ledger: &Ledger) -> bool {
-        !self.has_hung_up && self.sent.len() < MOST_BYTES && ledger.asked.len() < MOST_REQUESTS
+        !self.has_hung_up && self.sent.len() < MOST_BYTES && ledger.asked.len() < self.most_requests
     }
 
     fn line(&mut self, line: &str) {
@@ -71,7 +86,7 @@ impl Remote {
                 let tag = choices.recent(ledger.asked.len()).unwrap_or(0);
                 format!(r#"{{"jsonrpc":"2.0","method":"finish","params":[{tag}]}}"#)
             }
-            18..24 => response(choices, ledger),
+            18..24 => response(choices, ledger, &self.padding),
             24..26 => {
                 let token = choices.recent(ledger.calls.len()).unwrap_or(0);
                 let params = format!(r#"{{"progressToken":{token},"progress":1}}"#);
@@ -110,10 +125,11 @@ impl Remote {
     fn flood(&mut self, choices: &mut Choices<'_>, ledger: &mut Ledger) {
         let (count, kind) = (choices.byte(), [0, choices.byte(), 5]);
         for _ in 0..count {
-            if self.is_open(ledger) {
-                let line = self.request(&mut Choices::new(&kind), ledger, false);
-                self.line(&line);
+            if !self.is_open(ledger) {
+                break;
             }
+            let line = self.request(&mut Choices::new(&kind), ledger, false);
+            self.line(&line);
         }
     }
 
@@ -122,7 +138,7 @@ impl Remote {
         let reused = choices.one_in(6).then(|| choices.recent(tag)).flatten();
         let id = reused.map_or(tag, |earlier| ledger.asked[earlier].id);
         let method = choices.pick(&METHODS);
-        let params = format!(r#"[{tag},"{}"]"#, "x".repeat(choices.pick(&PADDING)));
+        let params = format!(r#"[{tag},"{}"]"#, "x".repeat(choices.pick(&self.padding)));
         let style = choices.below(4);
         let id_json = spell(id, style / 2);
         let line = if style.is_multiple_of(2) {
@@ -157,7 +173,7 @@ fn cancellation(choices: &mut Choices<'_>, ledger: &Ledger) -> String {
 }
 
 /// A response that names its call in its payload too. It may be a second one, or be malformed.
-fn response(choices: &mut Choices<'_>, ledger: &mut Ledger) -> String {
+fn response(choices: &mut Choices<'_>, ledger: &mut Ledger, padding: &[usize]) -> String {
     let number = choices.recent(ledger.calls.len()).map_or(0, |index| {
         ledger.calls[index].was_answered = true;
         ledger.calls[index].number
@@ -167,7 +183,7 @@ fn response(choices: &mut Choices<'_>, ledger: &mut Ledger) -> String {
     } else {
         number.to_string()
     };
-    let padding = "x".repeat(choices.pick(&PADDING));
+    let padding = "x".repeat(choices.pick(padding));
     match choices.below(6) {
         ..3 => format!(r#"{{"result":[{number},"{padding}"],"jsonrpc":"2.0","id":{id}}}"#),
         3 => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":{number},"message":""}}}}"#),

@@ -1,18 +1,25 @@
 //! The parser, the id scanner and `Raw`, against serde_json, with every kernel agreeing.
 
+mod focus;
 mod payload;
 mod rules;
 
-use linewire_core::{Cause, Frame, IdScanner, Invalid, Kernel, MAX_DEPTH, Message, Parser};
+use linewire_core::{Cause, Frame, IdScanner, Invalid, MAX_DEPTH, Message, Parser};
 
+use self::focus::Focus;
 use self::rules::{Reading, Summary};
 use crate::choices::Choices;
 use crate::{generate, reference};
 
+/// The rest of an input counts as one line, so that many empty ones cannot slow a fuzzer.
+const MOST_LINES: usize = 9;
+
 /// Checks one input: `=` and lines of any bytes, or choices from which a message is made.
 pub fn run(data: &[u8]) {
     if let Some(text) = crate::literal(data) {
-        return text.split(|&byte| byte == b'\n').for_each(check_line);
+        return text
+            .splitn(MOST_LINES, |&byte| byte == b'\n')
+            .for_each(check_line);
     }
     let choices = &mut Choices::new(data);
     let mut text = String::from(if choices.one_in(16) { "\u{FEFF}" } else { "" });
@@ -77,14 +84,19 @@ impl<'a> Verdict<'a> {
 fn check_line(line: &[u8]) {
     // An allocation of its own, so that AddressSanitizer sees a read past either end.
     let line = &*Box::<[u8]>::from(line);
-    let (lazy, strict) = (agreed_verdict(line, false), agreed_verdict(line, true));
+    let focus = &Focus::on(line);
+    let (lazy, strict) = (
+        agreed_verdict(line, false, focus),
+        agreed_verdict(line, true, focus),
+    );
     for part in lazy.parts().iter().chain(strict.parts()) {
         match part {
-            Ok(message) => payload::check_message(message),
+            Ok(message) if focus.checks_payload => payload::check_message(message),
+            Ok(_) => {}
             Err(invalid) => check_refusal(invalid, line),
         }
     }
-    let scanner = agreed_scan(line);
+    let scanner = focus.checks_scanner.then(|| agreed_scan(line, focus));
     let Ok(text) = str::from_utf8(line) else {
         assert!(
             matches!(lazy, Verdict::One(_)) && lazy.has_syntax_error(),
@@ -99,7 +111,9 @@ fn check_line(line: &[u8]) {
         };
     };
     let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    payload::check_text(text);
+    if focus.checks_payload {
+        payload::check_text(text, focus);
+    }
     if text.trim_matches([' ', '\t', '\r', '\n']).is_empty() {
         return assert_eq!((lazy, strict), (Verdict::Blank, Verdict::Blank));
     }
@@ -144,6 +158,9 @@ fn check_line(line: &[u8]) {
     } else {
         assert_eq!(lazy, strict);
     }
+    let Some(scanner) = scanner else {
+        return;
+    };
     let Reading { intent, id, .. } = rules::read(json);
     let id = id.filter(|id| id.len() <= if id.starts_with('"') { 258 } else { 256 });
     assert_eq!(scanner.intent(), intent);
@@ -151,13 +168,13 @@ fn check_line(line: &[u8]) {
         assert_eq!(scanner.id().map(|id| id.text()), id);
     }
     if let Ok(message) = lazy {
-        check_torn(json.as_bytes(), message);
+        check_torn(json.as_bytes(), message, focus);
     }
 }
 
-fn agreed_verdict(line: &[u8], strict: bool) -> Verdict<'_> {
-    let verdict = Verdict::of(Parser::new(Kernel::portable()).strict(strict), line);
-    for kernel in Kernel::available() {
+fn agreed_verdict<'a>(line: &'a [u8], strict: bool, focus: &Focus) -> Verdict<'a> {
+    let verdict = Verdict::of(Parser::new(focus.kernel).strict(strict), line);
+    for &kernel in &focus.others {
         let parser = Parser::new(kernel).strict(strict);
         assert_eq!(
             Verdict::of(parser, line),
@@ -170,8 +187,8 @@ fn agreed_verdict(line: &[u8], strict: bool) -> Verdict<'_> {
 }
 
 /// Scans the line whole, and in pieces of another size with each kernel.
-fn agreed_scan(line: &[u8]) -> IdScanner {
-    let mut whole = IdScanner::new(Kernel::portable());
+fn agreed_scan(line: &[u8], focus: &Focus) -> IdScanner {
+    let mut whole = IdScanner::new(focus.kernel);
     whole.feed(line);
     let sizes = [
         65 + line.len() % 64,
@@ -179,7 +196,8 @@ fn agreed_scan(line: &[u8]) -> IdScanner {
         64,
         1 + line.len() % 63,
     ];
-    for (kernel, &size) in Kernel::available().zip(sizes.iter().cycle()) {
+    let kernels = focus.others.iter().chain([&focus.kernel]);
+    for (&kernel, &size) in kernels.zip(sizes.iter().cycle().skip(line.len() % 4)) {
         let mut scanner = IdScanner::new(kernel);
         line.chunks(size).for_each(|piece| scanner.feed(piece));
         let (found, wanted) = (
@@ -233,15 +251,15 @@ fn check_top_level(text: &str, lazy: &Verdict<'_>) {
 }
 
 /// A message that breaks off is refused, and never under another id.
-fn check_torn(whole: &[u8], message: &Message<'_>) {
+fn check_torn(whole: &[u8], message: &Message<'_>, focus: &Focus) {
     let scattered = whole.iter().map(|&byte| usize::from(byte)).sum::<usize>() % whole.len();
     for len in [whole.len() - 1, scattered.max(1)] {
         let torn = Box::<[u8]>::from(&whole[..len]);
-        let invalid = Parser::default()
+        let invalid = Parser::new(focus.kernel)
             .parse(&torn)
             .expect_err("a torn line passed");
         assert!(invalid.cause().is_syntax(), "{invalid:?}");
-        let mut scanner = IdScanner::new(Kernel::detect());
+        let mut scanner = IdScanner::new(focus.kernel);
         scanner.feed(&torn);
         for id in [invalid.id(), scanner.id()].into_iter().flatten() {
             assert_eq!(Some(id), message.id(), "a torn id was taken");

@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use linewire_core::{Id, Json, JsonError, JsonStr, Kernel, MAX_DEPTH, Message, Raw};
 
+use super::focus::Focus;
 use crate::reference::{self, IdValue};
 
 /// How many levels of a value are walked, and how many of its scalars are compared in pairs.
@@ -20,8 +21,8 @@ pub(super) fn check_message(message: &Message<'_>) {
     }
 }
 
-pub(super) fn check_text(text: &str) {
-    let plain = Raw::new(text, Kernel::portable());
+pub(super) fn check_text(text: &str, focus: &Focus) {
+    let plain = Raw::new(text, focus.kernel);
     let walk = |raw| {
         let (members, elements) = (
             Vec::from_iter(Raw::members(&raw)),
@@ -34,18 +35,20 @@ pub(super) fn check_text(text: &str) {
             elements,
         )
     };
-    let wanted = walk(plain);
-    for kernel in Kernel::available() {
+    for &kernel in &focus.others {
         assert_eq!(Kernel::from_name(&kernel.to_string()), Some(kernel));
-        assert_eq!(walk(Raw::new(text, kernel)), wanted, "{kernel:?}");
+        assert_eq!(walk(Raw::new(text, kernel)), walk(plain), "{kernel:?}");
     }
     match Json::parse(text) {
-        Ok(json) => assert_eq!(Ok(json.as_raw()), wanted.0.map(|json| json.as_raw())),
+        Ok(json) => assert_eq!(
+            Ok(json.as_raw()),
+            plain.validate().map(|json| json.as_raw())
+        ),
         Err(error) => check_error(error, text, true),
     }
 
     let mut ids = Vec::new();
-    check_value(Raw::new(text, Kernel::detect()), LEVELS, &mut ids);
+    check_value(plain, LEVELS, &mut ids);
     let ids = &ids[ids.len().saturating_sub(PAIRED)..];
     for (index, &one) in ids.iter().enumerate() {
         ids[index..]

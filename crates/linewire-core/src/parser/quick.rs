@@ -171,6 +171,12 @@ fn take_container<'a, S: Simd, const WAY: u8>(simd: S, rest: &mut &'a [u8]) -> O
 
 /// In nearly every message, the payload ends at the last closing bracket but one. `rest` is an end
 /// of `line`.
+///
+/// ```text
+/// line      …"params":{"a":[1]},"id":7}
+/// closing   .................11.......1
+/// guess     ..................1........
+/// ```
 #[inline(always)]
 fn take_guessed_container<'a, S: Simd>(
     simd: S,

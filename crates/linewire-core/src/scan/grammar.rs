@@ -18,6 +18,13 @@ struct Successors {
 
 impl Successors {
     /// For each bit of `ends`, the first later byte that is not `skipped`.
+    ///
+    /// ```text
+    /// text      [ 1,  2]
+    /// ends      1..1....
+    /// skipped   .1..11..
+    /// result    ..1...1.     the addition carries each bit across the skipped bytes after it
+    /// ```
     #[inline(always)]
     fn next(&mut self, ends: u64, skipped: u64) -> u64 {
         let (sum, overflow) = (ends << 1 | self.carry).overflowing_add(skipped);
@@ -36,6 +43,12 @@ impl Nesting {
     /// Follows a block's brackets. Returns the bytes whose innermost container is an object, and
     /// the bracket that closes the outermost, if any. `None` if brackets do not match, or nest
     /// deeper than the bits allow.
+    ///
+    /// ```text
+    /// text        {"a":[1],"b":2}
+    /// in_object   11111..1111111.
+    /// last        ..............1
+    /// ```
     #[inline(always)]
     fn follow(&mut self, opening: u64, closing: u64, braces: u64) -> Option<(u64, u64)> {
         let mut in_object = (self.0 & 1).wrapping_neg();
@@ -58,6 +71,13 @@ impl Nesting {
 
 /// Whether the numbers and literals that begin at `starts` are valid. `block` is the front of
 /// `bytes`, and `scalars` are its bytes that lie outside strings and are no other token.
+///
+/// ```text
+/// text      [-1.5,07,true]
+/// scalars   .1111.11.1111.
+/// usual     .1111..1......
+/// unusual   ......1..1111.     each of these two is read a byte at a time
+/// ```
 #[inline(always)]
 fn scalars_are_valid<S: Simd>(
     simd: S,
@@ -101,6 +121,16 @@ fn scalars_are_valid<S: Simd>(
 pub(crate) const MAX_DEPTH: usize = 62;
 
 /// The length of the object or array at the front of `bytes`, if it is valid and not too deep.
+///
+/// ```text
+/// text            {"a":1,"b":[]}
+/// keys            .1.....1......     each must start a string
+/// key_ends        ...1.....1....
+/// wanted_colons   ....1.....1...     these must be exactly the colons
+/// empty_ends      ............1.
+/// values          .....1.....11.     each must start a value, or end an empty container
+/// delimiters      ......1......1     each must be a comma or a closing bracket
+/// ```
 #[inline(always)]
 pub(crate) fn container_len<S: Simd>(
     simd: S,

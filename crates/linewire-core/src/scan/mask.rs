@@ -31,6 +31,11 @@ impl Iterator for Positions {
 }
 
 /// The bytes that cannot stand for themselves in a string.
+///
+/// ```text
+/// text     a\b"⏎é
+/// result   .1.11.
+/// ```
 #[inline(always)]
 pub(super) fn find_special<S: Simd>(simd: S, block: S::Block) -> S::Set {
     let marks = simd.either(simd.find_equal(block, b'"'), simd.find_equal(block, b'\\'));

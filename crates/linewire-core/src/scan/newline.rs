@@ -16,6 +16,12 @@ pub(crate) fn look_ahead(kernel: Kernel, bytes: &[u8]) -> usize {
 }
 
 /// Gives the offset of the first LF, or [`FRONT`].
+///
+/// ```text
+/// blocks   abcd ef⏎g h⏎ij     shown four bytes wide
+/// breaks   .... ..1. .1..
+/// first    6    6    9        worked out from the last block to the first
+/// ```
 struct InFront<'a>(&'a [u8; FRONT]);
 
 impl Task for InFront<'_> {

@@ -19,6 +19,13 @@ fn load<S: Simd>(simd: S, window: &Window, back: usize) -> S::Block {
 }
 
 /// The bytes that follow a backslash, and the quotes that do not follow just one.
+///
+/// ```text
+/// text        a\"b\\"c"
+/// after_one   ..1..11..
+/// after_two   ...1..11.
+/// quotes      ......1.1     the first quote is surely escaped, and these two may end the string
+/// ```
 #[inline(always)]
 fn classify<S: Simd>(simd: S, window: &Window) -> (S::Set, S::Set) {
     let after_one = simd.find_equal(load(simd, window, 1), b'\\');

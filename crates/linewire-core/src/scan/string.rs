@@ -115,6 +115,13 @@ fn plain_len<S: Simd>(simd: S, bytes: &[u8], rest: &[u8]) -> usize {
 
 /// For a valid string whose opening quote is at `start`: the offset after its closing quote, and
 /// whether it has escapes.
+///
+/// ```text
+/// text      a\"b\n",x
+/// escaped   ..1..1...
+/// quotes    ......1..     the string ends at the first
+/// others    .....1...     each must make a valid escape
+/// ```
 #[inline(always)]
 pub(crate) fn checked_end<S: Simd>(simd: S, bytes: &[u8], start: usize) -> Option<(usize, bool)> {
     let mut rest = bytes.get(start + 1..)?;

@@ -130,7 +130,7 @@ pub(crate) trait Simd: Copy {
     /// Writes `block` with a backslash before each `marked` byte, eight bytes at a time.
     ///
     /// ```text
-    /// bytes     {"a":1}n
+    /// bytes     {"a":1}n       the n was a line break
     /// marked    .1.1...1
     /// order     08128345687    index 8 is a backslash
     /// written   {\"a\":1}\n

@@ -45,8 +45,15 @@ enum Choice {
 
 impl Kernel {
     /// The fastest kernel for this CPU; without the `std` feature, for the compile target.
+    #[inline]
     pub fn detect() -> Self {
-        Self::available().next().unwrap_or(Self::portable())
+        let fastest = || Self::available().next().unwrap_or(Self::portable());
+        #[cfg(feature = "std")]
+        let fastest = || {
+            static FASTEST: std::sync::OnceLock<Kernel> = std::sync::OnceLock::new();
+            *FASTEST.get_or_init(fastest)
+        };
+        fastest()
     }
 
     /// The kernel that runs on any CPU.
@@ -125,6 +132,7 @@ fn enter<T: Task>(simd: impl Simd, task: T) -> T::Output {
 }
 
 impl Default for Kernel {
+    #[inline]
     fn default() -> Self {
         Self::detect()
     }

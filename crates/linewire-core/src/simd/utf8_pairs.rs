@@ -51,6 +51,14 @@ const fn table(column: usize) -> [u8; 16] {
 }
 
 /// Nonzero in each byte of `bytes` that cannot follow what came before it.
+///
+/// ```text
+/// pair          C3 61, a lead byte and then `a`; a bit for each row of SUSPECTS
+/// first_high    1.1.....
+/// first_low     11.....1
+/// second_high   1.......
+/// suspects      1.......     a character cut short
+/// ```
 #[inline(always)]
 pub(super) fn faults<S: Shuffle>(s: S, previous: S::Vector, bytes: S::Vector) -> S::Vector {
     let [one_back, two_back, three_back] = s.earlier(previous, bytes);

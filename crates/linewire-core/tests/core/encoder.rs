@@ -142,7 +142,7 @@ fn all_of_serdes_data_model_is_written_as_serde_json_writes_it() {
 }
 
 #[test]
-fn s13_every_character_is_escaped_at_every_offset() {
+fn every_character_is_escaped_at_every_offset() {
     for character in ('\0'..='\u{80}').chain(['\u{2028}', '🚚']) {
         for offset in 0..70 {
             assert_as_serde_json(format!(
@@ -166,7 +166,7 @@ fn s13_every_character_is_escaped_at_every_offset() {
 }
 
 #[test]
-fn s13_raw_json_loses_its_line_breaks() {
+fn raw_json_loses_its_line_breaks() {
     let pretty = "{\r\n \"a\":\r[1,\n\"\\n\"]\n}";
     let flat = r#"{ "a":[1,"\n"]}"#;
     let raw = Raw::new(pretty, Kernel::detect());
@@ -179,7 +179,7 @@ fn s13_raw_json_loses_its_line_breaks() {
 }
 
 #[test]
-fn e8_malformed_json_is_written_only_when_taken_unchecked() {
+fn malformed_json_is_written_only_when_taken_unchecked() {
     let raw = Raw::new("[\"\n\",]", Kernel::detect());
     assert!(
         encode(&[raw])
@@ -241,7 +241,7 @@ impl Serialize for Unruly {
 }
 
 #[test]
-fn s13_a_value_that_fails_halfway_writes_nothing() {
+fn a_value_that_fails_halfway_writes_nothing() {
     use Unruly::*;
     let (encoder, mut sink) = (Encoder::default(), TightSink::default());
     encoder.result(&mut sink, id(), &1).unwrap();

@@ -29,7 +29,7 @@ fn with_params(params: &str) -> String {
 }
 
 #[test]
-fn f1_f2_whitespace_and_a_byte_order_mark_change_nothing() {
+fn whitespace_and_a_byte_order_mark_change_nothing() {
     for before in ["", " ", "\t \r", "\u{FEFF}", "\u{FEFF} "] {
         for after in ["", "\r", " \t\r"] {
             assert_eq!(message(&format!("{before}{PING}{after}")), message(PING));
@@ -42,7 +42,7 @@ fn f1_f2_whitespace_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
-fn f4_unicode_line_separators_are_text() {
+fn unicode_line_separators_are_text() {
     let params = "[\"\u{2028}\u{2029}\u{85}🚚\"]";
     assert_eq!(
         message(&with_params(params)).payload().unwrap().text(),
@@ -51,7 +51,7 @@ fn f4_unicode_line_separators_are_text() {
 }
 
 #[test]
-fn f10_other_framings_are_named() {
+fn other_framings_are_named() {
     for header in [
         "Content-Length: 40\r",
         "content-length:2",
@@ -76,7 +76,7 @@ fn f10_other_framings_are_named() {
 }
 
 #[test]
-fn e1_only_the_top_level_counts() {
+fn only_the_top_level_counts() {
     for line in [
         r#"{"params":{"id":2,"method":"x","s":"}]\"id\":3"},"method":"m","id":1,"jsonrpc":"2.0"}"#,
         r#"{ "id" : 1 , "x" : [{"id":2}] , "method" : "m" , "ids":"}", "jsonrpc" : "2.0" }"#,
@@ -88,7 +88,7 @@ fn e1_only_the_top_level_counts() {
 }
 
 #[test]
-fn e2_escapes_are_read_as_json_defines() {
+fn escapes_are_read_as_json_defines() {
     let line = r#"{"jsonrpc":"2\u002e0","\u0069d":5,"m\u0065thod":"tools\/call"}"#;
     assert_eq!(message(line).id().unwrap().as_u64(), Some(5));
     assert_eq!(message(line).method().unwrap(), "tools/call");
@@ -107,7 +107,7 @@ fn e2_escapes_are_read_as_json_defines() {
 }
 
 #[test]
-fn e4_a_bad_id_is_never_a_notification() {
+fn a_bad_id_is_never_a_notification() {
     for id in ["null", "true", "{}", "[1]"] {
         assert_refused(
             &format!(r#"{{V,"id":{id},"method":"m"}}"#),
@@ -131,7 +131,7 @@ fn e4_a_bad_id_is_never_a_notification() {
 }
 
 #[test]
-fn e5_ambiguous_messages_are_refused() {
+fn ambiguous_messages_are_refused() {
     use Cause::*;
     use Intent::*;
     for (line, cause, intent, id) in [
@@ -237,7 +237,7 @@ fn e5_ambiguous_messages_are_refused() {
 }
 
 #[test]
-fn e6_broken_lines_are_never_repaired() {
+fn broken_lines_are_never_repaired() {
     use Cause::*;
     use Intent::*;
     for (line, cause, intent, id) in [
@@ -295,7 +295,7 @@ fn e6_broken_lines_are_never_repaired() {
 }
 
 #[test]
-fn e6_a_line_is_torn_wherever_it_is_cut() {
+fn a_line_is_torn_wherever_it_is_cut() {
     let line =
         r#"{"jsonrpc":"2.0","x":true,"method":"é\u00e9","params":{"a":["🚚\""]},"id":-1.5e+3}"#;
     for len in 2..line.len() {
@@ -308,7 +308,7 @@ fn e6_a_line_is_torn_wherever_it_is_cut() {
 }
 
 #[test]
-fn e6_invalid_utf8_is_found_anywhere() {
+fn invalid_utf8_is_found_anywhere() {
     let line = with_params(&format!("[\"{}\"]", "a".repeat(200)));
     for at in 0..line.len() {
         for bad in [
@@ -334,7 +334,7 @@ fn e6_invalid_utf8_is_found_anywhere() {
 }
 
 #[test]
-fn e7_log_lines_are_named() {
+fn log_lines_are_named() {
     for line in [
         "oops",
         "[INFO] ready",
@@ -361,7 +361,7 @@ fn text_before_a_message_says_where_the_message_starts() {
 }
 
 #[test]
-fn e8_bad_params_fail_when_read_or_in_strict_mode() {
+fn bad_params_fail_when_read_or_in_strict_mode() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     for (params, cause) in [
         (r#"{"a":tru}"#.into(), Cause::MalformedPayload),
@@ -423,7 +423,7 @@ fn a_malformed_unknown_member_is_refused_in_both_modes() {
 }
 
 #[test]
-fn e9_lone_surrogates_and_huge_numbers_are_forwarded_unharmed() {
+fn lone_surrogates_and_huge_numbers_are_forwarded_unharmed() {
     let params = r#"["\ud83d",123456789012345678901234567890,1e999]"#;
     let line = with_params(params);
     assert_eq!(
@@ -433,14 +433,14 @@ fn e9_lone_surrogates_and_huge_numbers_are_forwarded_unharmed() {
 }
 
 #[test]
-fn e10_null_params_are_absent() {
+fn null_params_are_absent() {
     assert_eq!(message(PING).payload(), None);
     assert_eq!(message(&with_params("null")).payload(), None);
     assert_eq!(message(&with_params("[]")).payload().unwrap().text(), "[]");
 }
 
 #[test]
-fn e11_each_element_of_a_batch_stands_alone() {
+fn each_element_of_a_batch_stands_alone() {
     let line = format!(
         r#" [ {PING} ,1,[{PING}],{{"id":2,"method":"m"}},{}]"#,
         with_params("[,]")
@@ -467,7 +467,7 @@ fn e11_each_element_of_a_batch_stands_alone() {
 }
 
 #[test]
-fn e11_a_broken_batch_yields_nothing() {
+fn a_broken_batch_yields_nothing() {
     let nested = "[".repeat(100_000) + &"]".repeat(100_000);
     assert_refused(&nested, Cause::TooDeep, Intent::Unknown, None);
     assert_refused("[ ]", Cause::EmptyBatch, Intent::Unknown, None);

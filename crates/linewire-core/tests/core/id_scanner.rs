@@ -20,7 +20,7 @@ fn scan(line: &[u8], step: usize) -> (Intent, Option<String>) {
 }
 
 #[test]
-fn f6_the_id_counts_only_when_it_is_single_delimited_and_short() {
+fn the_id_counts_only_when_it_is_single_delimited_and_short() {
     let long = |len| format!("\"{}\"", "a".repeat(len));
     for (line, intent, id) in [
         (

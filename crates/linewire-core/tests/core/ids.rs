@@ -60,7 +60,7 @@ fn id(json: &str) -> Id<'_> {
 }
 
 #[test]
-fn e3_ids_are_equal_exactly_when_their_values_are() {
+fn ids_are_equal_exactly_when_their_values_are() {
     let hasher = RandomState::new();
     let all = || {
         SPELLINGS
@@ -81,7 +81,7 @@ fn e3_ids_are_equal_exactly_when_their_values_are() {
 }
 
 #[test]
-fn e3_ids_are_echoed_byte_for_byte() {
+fn ids_are_echoed_byte_for_byte() {
     for text in SPELLINGS.concat() {
         let line = format!(r#"{{"jsonrpc":"2.0","method":"m","id":{text}}}"#);
         let parsed = message(&line).id().unwrap();

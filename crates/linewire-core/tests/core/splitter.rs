@@ -73,7 +73,7 @@ proptest! {
     #![proptest_config(seeded(1000))]
 
     #[test]
-    fn f3_any_cuts_and_any_ring_give_the_same_lines(
+    fn any_cuts_and_any_ring_give_the_same_lines(
         input in prop::collection::vec(prop_oneof![1 => Just(b'\n'), 12 => any::<u8>()], 0..300),
         cuts in prop::collection::vec(1..50usize, 1..8),
         capacity in 1..40usize,
@@ -86,7 +86,7 @@ proptest! {
 }
 
 #[test]
-fn f4_only_lf_ends_a_line() {
+fn only_lf_ends_a_line() {
     let line = "a\r\u{2028}\u{2029}\u{85}\x0B\x0C🚚";
     assert_eq!(
         split([0; 64], format!("{line}\n").as_bytes(), &[1]),

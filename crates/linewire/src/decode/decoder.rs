@@ -41,7 +41,7 @@ const KEPT: usize = 260 * 1024;
 /// payload is read once more with those numbers as integers. An error there names each field that
 /// holds the refused value. serde itself turns `1e39` into an infinite `f32` there, so use `f64`.
 ///
-/// The decoder keeps at most twice a payload's size for strings, and eight bytes for each key of a
+/// The decoder keeps at most twice a payload's size for strings, and 16 bytes for each key of a
 /// map. The value itself can be far larger: a `serde_json::Value` takes up to 100 times its text.
 ///
 /// ```

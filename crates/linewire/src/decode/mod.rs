@@ -22,3 +22,8 @@ pub(crate) use decoder::decode_owned;
 pub use error::DecodeError;
 pub(crate) use scratch::Scratch;
 pub use tape::{Node, TapeReader};
+
+/// Runs the snippets of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/lazy-parser.md")]
+struct Manual;

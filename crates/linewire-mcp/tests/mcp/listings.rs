@@ -184,6 +184,7 @@ fn a_type_that_is_never_an_object_is_refused() {
 
 #[test]
 fn the_same_forms_are_listed_at_any_depth() {
+    type Cell = (Speed, Option<u64>);
     #[derive(Deserialize, JsonSchema)]
     #[serde(untagged)]
     enum Root {
@@ -191,7 +192,7 @@ fn the_same_forms_are_listed_at_any_depth() {
         Deep {
             /// A comment of its own.
             any: Option<Value>,
-            rows: Vec<HashMap<String, Option<(Speed, Option<u64>)>>>,
+            rows: Vec<HashMap<String, Option<Cell>>>,
             shapes: Option<Vec<Option<Shape>>>,
             twice: Option<Option<Options>>,
             by_number: HashMap<u8, Value>,

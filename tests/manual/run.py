@@ -47,7 +47,9 @@ linewire-core = { path = "../../../crates/linewire-core" }
 linewire-fuzz = { path = "../../../crates/linewire-fuzz" }
 linewire-mcp = { path = "../../../crates/linewire-mcp" }
 linewire-tokio = { path = "../../../crates/linewire-tokio", features = ["rmcp-3"] }
-rmcp = { version = "3", features = ["client", "transport-streamable-http-server"] }
+rmcp = { version = "3", default-features = false, features = [
+    "client", "macros", "server", "transport-streamable-http-server",
+] }
 schemars = "1"
 serde = { version = "1", features = ["derive"] }
 serde_json = "1"
@@ -92,7 +94,7 @@ SESSIONS = {
     "readme-1": ("linewire call greet name=Ada -- {}", "Hello, Ada!"),
     "rmcp-client": ("{}", "greet"),
     "search": ("linewire call search text=Hello -- {} src", "released-readme-1.rs"),
-    "server-6": ("linewire call ping -- {} && echo answered", "answered"),
+    "server-6": (asking("ping", {}, "{}"), '"result":{'),
     "word-count": ("linewire call count 'text=to be' --json -- {}", '"words"'),
 }
 

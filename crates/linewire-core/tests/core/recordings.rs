@@ -1,7 +1,6 @@
 //! Recorded traffic and JSONTestSuite, from the `shared` folder beside the repository.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use linewire_core::{Kernel, Raw};
@@ -9,25 +8,17 @@ use serde::Deserialize;
 
 use crate::support::{assert_as_serde_json, is_json, message, parse};
 
-fn shared(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+fn shared(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../../../shared")
-        .join(name);
-    if !path.exists() {
-        let mut uncaptured = std::io::stderr();
-        writeln!(uncaptured, "skipped: ../shared/{name} is absent").unwrap();
-        return None;
-    }
-    Some(path)
+        .join(name)
 }
 
 #[test]
-fn recorded_traffic_is_read_as_serde_json_reads_it() {
-    let Some(folder) = shared("traffic") else {
-        return;
-    };
+#[ignore = "needs ../shared"]
+fn shared_traffic_is_read_as_serde_json_reads_it() {
     let mut lines = 0;
-    for entry in fs::read_dir(folder).unwrap() {
+    for entry in fs::read_dir(shared("traffic")).unwrap() {
         let path = entry.unwrap().path();
         if path
             .extension()
@@ -50,11 +41,9 @@ struct GrammarCase {
 }
 
 #[test]
-fn each_grammar_case_gets_its_verdict() {
-    let Some(path) = shared("spec/json-grammar.jsonl") else {
-        return;
-    };
-    let cases = fs::read_to_string(path).unwrap();
+#[ignore = "needs ../shared"]
+fn each_shared_grammar_case_gets_its_verdict() {
+    let cases = fs::read_to_string(shared("spec/json-grammar.jsonl")).unwrap();
     assert!(!cases.is_empty());
     for case in cases.lines() {
         let GrammarCase { name, valid, hex } = serde_json::from_str(case).unwrap();

@@ -12,9 +12,10 @@ const REVISIONS: [&str; 6] = [
     "2024-11-05",
     "1999",
 ];
-const URIS: [&str; 6] = [
+const URIS: [&str; 7] = [
     "note://a",
     "note://..%2Fx/b",
+    "note://%2Fx/b",
     "note://x%20y/b?a=3",
     "note://x/b?a=0",
     "note://%ff/b?a=z",

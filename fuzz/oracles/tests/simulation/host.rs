@@ -155,11 +155,6 @@ impl OpenCall {
                         (!has_run || has_only_asked) && ledger.now >= STALL,
                     )
                 }
-                // The host shares its thread with the client's loop, so it cannot be made to wait.
-                Err(Error::Connection(linewire::Error::Full)) => {
-                    ledger.refused.insert(tag);
-                    ("a full queue", !has_run)
-                }
                 Err(Error::Rpc(error)) if error.message().contains("shut down") => (
                     "an abandoned call",
                     ledger

@@ -14,7 +14,7 @@ pub const STALL: Duration = Duration::from_secs(3);
 /// What can change on the server: its list of tools, and two resources.
 pub const TOPICS: [&str; 3] = ["tools", "note://a", "note://b"];
 /// What the usual seeds must get to.
-pub const SITUATIONS: [&str; 13] = [
+pub const SITUATIONS: [&str; 14] = [
     "a result",
     "a failure",
     "a panic",
@@ -24,6 +24,7 @@ pub const SITUATIONS: [&str; 13] = [
     "a call lost with its connection",
     "a change while the output is full",
     "a flood of changes",
+    "a host that has to wait",
     "a server that has stopped reading",
     "the end of input during a cleanup",
     "the end of the grace period",

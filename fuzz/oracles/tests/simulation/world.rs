@@ -337,8 +337,8 @@ impl World {
         match self.random.usize(..1000) {
             ..400 => return vec![any_actor()],
             400..700 => return ACTORS.map(|actor| (actor, any_actor().1)).into(),
-            700..800 => self.host().call(&mut random),
-            800..810 => (0..20).for_each(|_| self.host().call(&mut random)),
+            700..800 => self.call(&mut random),
+            800..810 => (0..20).for_each(|_| self.call(&mut random)),
             810..870 => self.host().cancel(&mut random),
             870..940 => self.change(random.usize(..TOPICS.len())),
             940..950 => (0..100).for_each(|_| self.change(1)),
@@ -354,6 +354,24 @@ impl World {
             _ => self.disturb(),
         }
         Vec::new()
+    }
+
+    /// At a full backlog the host waits, as one with a thread of its own would. The client would
+    /// otherwise hold the call on a real timer, which no seed repeats.
+    fn call(&mut self, random: &mut Rng) {
+        let has_room = |end: &End| {
+            end.connection
+                .peer()
+                .wait_until_calls_fit(None, Some(Duration::ZERO))
+        };
+        if self.ends[Side::Client as usize]
+            .as_ref()
+            .is_none_or(has_room)
+        {
+            self.host().call(random);
+        } else {
+            ledger::reach("a host that has to wait");
+        }
     }
 
     fn change(&mut self, topic: usize) {

@@ -129,6 +129,9 @@ impl OpenCall {
             let has_run = ledger.runs.contains_key(&tag);
             // A tool on the loop takes its place in the queue only once it has a question.
             let has_only_asked = ending == Ending::Ask && ledger.runs.get(&tag) == Some(&1);
+            let is_past_grace = ledger
+                .ending_since
+                .is_some_and(|since| ledger.now >= since + GRACE_PERIOD);
             let (situation, has_cause) = match outcome {
                 Ok(result) if result.text() == self.order.text() => match result.is_error() {
                     false => ("a result", matches!(ending, Ending::Reply | Ending::Ask)),
@@ -147,20 +150,17 @@ impl OpenCall {
                     "a panic",
                     ending == Ending::Panic && error.code() == RpcError::INTERNAL_ERROR,
                 ),
-                // A server refuses a call only after it has been stuck for seconds.
+                // A server refuses a call only after it has been stuck for seconds, or as it ends.
                 Err(Error::Rpc(error)) if error.message().contains("never ran") => {
                     ledger.refused.insert(tag);
                     (
                         "a refusal",
-                        (!has_run || has_only_asked) && ledger.now >= STALL,
+                        (!has_run || has_only_asked) && (ledger.now >= STALL || is_past_grace),
                     )
                 }
-                Err(Error::Rpc(error)) if error.message().contains("shut down") => (
-                    "an abandoned call",
-                    ledger
-                        .ending_since
-                        .is_some_and(|since| ledger.now >= since + GRACE_PERIOD),
-                ),
+                Err(Error::Rpc(error)) if error.message().contains("shut down") => {
+                    ("an abandoned call", is_past_grace)
+                }
                 Err(Error::Rpc(error)) if error.message().contains("cut off") => (
                     "a request that was cut off",
                     ledger.is_disturbed && !has_run,

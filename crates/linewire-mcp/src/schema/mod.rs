@@ -23,6 +23,7 @@ mod validator;
 mod violation;
 
 pub(crate) use derive::takes_nothing;
+pub(crate) use plain::Member;
 pub(crate) use portable::{input_schema, output_schema};
 pub(crate) use rules::{InputRules, InputSource, OutputRules};
 pub(crate) use violation::Refusal;

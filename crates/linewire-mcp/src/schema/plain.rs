@@ -5,12 +5,14 @@
 
 use std::cmp::Ordering;
 
-use linewire::Raw;
+use linewire::{JsonStr, Raw};
 use serde_json::{Number, Value};
 
 use super::outline::{Node, NodeId, Outline, ROOT};
 use super::types::Types;
 use super::violation::{MAX_DEPTH, Violation};
+
+pub(crate) type Member<'a> = (JsonStr<'a>, Raw<'a>);
 
 /// If this succeeds, `value` is also well-formed JSON.
 pub(super) fn check(outline: &Outline, value: Raw<'_>) -> Result<(), Violation> {
@@ -21,6 +23,23 @@ pub(super) fn check(outline: &Outline, value: Raw<'_>) -> Result<(), Violation> 
     check_node(outline, Some(ROOT), value, 0)
 }
 
+/// As [`check`], for an object. Its first listed properties are left in `listed`, so that reading
+/// them takes no second walk.
+#[inline]
+pub(super) fn check_object<'a>(
+    outline: &Outline,
+    object: Raw<'a>,
+    listed: &mut [Option<Member<'a>>],
+) -> Result<(), Violation> {
+    match outline.follow(ROOT) {
+        Some(node) if outline.nodes[ROOT].types.contains(Types::OBJECT) => {
+            check_members(outline, node, object, 0, listed)
+        }
+        _ => check(outline, object),
+    }
+}
+
+#[inline(always)]
 fn check_node(
     outline: &Outline,
     id: Option<NodeId>,
@@ -41,25 +60,34 @@ fn check_node(
     }
     match found {
         Types::OBJECT | Types::ARRAY if depth >= MAX_DEPTH => Err(Violation::too_deep()),
-        Types::OBJECT => check_members(outline, node, value, depth),
-        Types::ARRAY => value
-            .elements()
-            .enumerate()
-            .try_for_each(|(index, element)| {
-                check_node(outline, node.items, element?, depth + 1)
-                    .map_err(|v| v.in_element(index))
-            }),
+        Types::OBJECT => check_members(outline, node, value, depth, &mut []),
+        Types::ARRAY => check_elements(outline, node, value, depth),
         Types::STRING if !node.choices.is_empty() => check_choice(&node.choices, value),
         Types::INTEGER | Types::NUMBER => check_range(&node.range, value.text()),
         _ => Ok(()),
     }
 }
 
-fn check_members(
+fn check_elements(
     outline: &Outline,
     node: &Node,
-    object: Raw<'_>,
+    array: Raw<'_>,
     depth: usize,
+) -> Result<(), Violation> {
+    array
+        .elements()
+        .enumerate()
+        .try_for_each(|(index, element)| {
+            check_node(outline, node.items, element?, depth + 1).map_err(|v| v.in_element(index))
+        })
+}
+
+fn check_members<'a>(
+    outline: &Outline,
+    node: &Node,
+    object: Raw<'a>,
+    depth: usize,
+    listed: &mut [Option<Member<'a>>],
 ) -> Result<(), Violation> {
     let mut seen = 0_u128;
     for member in object.members() {
@@ -68,6 +96,9 @@ fn check_members(
             Some(index) if seen >> index & 1 == 1 => return Err(Violation::repeated(key.chars())),
             Some(index) => {
                 seen |= 1 << index;
+                if let Some(place) = listed.get_mut(index) {
+                    *place = Some((key, value));
+                }
                 Some(node.properties[index].node)
             }
             None if node

@@ -11,7 +11,7 @@ use super::derive;
 use super::keywords::{change_all, is_annotation, list, subschemas};
 use super::number::range_of;
 use super::outline::Outline;
-use super::plain;
+use super::plain::{self, Member};
 use super::portable::as_arguments;
 use super::probe::{self, Decode};
 use super::rewrite::{Quoted, rewrite};
@@ -138,12 +138,24 @@ impl InputRules {
         self.rewrite_and_decode(arguments, Quoted::EveryMember, &decode)
     }
 
+    /// Whether a plain schema passes the arguments as they are. If so, `listed` has the first of
+    /// its properties that they hold.
+    #[inline]
+    pub fn passes_plainly<'a>(
+        &self,
+        arguments: Raw<'a>,
+        listed: &mut [Option<Member<'a>>],
+    ) -> bool {
+        self.checker.is_plain()
+            && arguments.is_object()
+            && plain::check_object(&self.checker.outline, arguments, listed).is_ok()
+    }
+
     /// Checks the arguments of a tool that reads them itself. Gives the text to read in their
     /// place, or `None` if they pass as they are, which a plain schema finds with no allocation.
     #[inline]
     pub fn mend(&self, arguments: Raw<'_>, lenient: bool) -> Result<Option<String>, Refusal> {
-        if self.checker.is_plain() && arguments.is_object() && self.checker.check(arguments).is_ok()
-        {
+        if self.passes_plainly(arguments, &mut []) {
             return Ok(None);
         }
         let mended = self.rewrite(arguments, quoted(lenient))?;

@@ -10,8 +10,10 @@ use super::failure::Failure;
 use super::middleware::run_wrapped;
 use super::returns::IntoReply;
 use crate::revision::Revision;
-use crate::schema::InputRules;
+use crate::schema::{InputRules, Member};
 use crate::types::ToolResult;
+
+const REMEMBERED_ARGUMENTS: usize = 4;
 
 /// One call of an [inline tool](crate::Server::inline_tool).
 ///
@@ -19,6 +21,8 @@ use crate::types::ToolResult;
 pub struct InlineCall<'a> {
     exchange: Exchange<'a>,
     arguments: Raw<'a>,
+    /// Some arguments that the schema's check has found already.
+    listed: &'a [Option<Member<'a>>],
 }
 
 /// Holds the arguments to `rules`, and then runs `handler`.
@@ -29,16 +33,21 @@ pub(super) fn serve<'a>(
     (rules, lenient): (&InputRules, bool),
     handler: impl Fn(&mut InlineCall<'_>) -> Result<(), Failure>,
 ) {
-    let mended = match rules.mend(arguments, lenient) {
-        Ok(mended) => mended,
-        Err(refusal) => return exchange.fail(Failure::of_tool_arguments(refusal)),
-    };
-    let arguments = mended
-        .as_ref()
-        .map_or(arguments, |text| Raw::new(text, Kernel::detect()));
+    let mut listed = [None; REMEMBERED_ARGUMENTS];
+    let mut mended = None;
+    if !rules.passes_plainly(arguments, &mut listed) {
+        listed = [None; REMEMBERED_ARGUMENTS];
+        match rules.mend(arguments, lenient) {
+            Ok(text) => mended = text,
+            Err(refusal) => return exchange.fail(Failure::of_tool_arguments(refusal)),
+        }
+    }
     let mut call = InlineCall {
         exchange,
-        arguments,
+        arguments: mended
+            .as_ref()
+            .map_or(arguments, |text| Raw::new(text, Kernel::detect())),
+        listed: &listed,
     };
     match run_wrapped(&mut [], || handler(&mut call)) {
         Some(Ok(())) if call.exchange.way.is_none() => {}
@@ -83,7 +92,8 @@ impl<'a> InlineCall<'a> {
     pub fn string(&self, name: &str) -> Result<JsonStr<'a>, Failure> {
         let refuse =
             |cause: &dyn fmt::Display| Failure::from(format!("invalid arguments: {cause}"));
-        match self.arguments.get(name) {
+        let listed = self.listed.iter().flatten().find(|(key, _)| *key == name);
+        match listed.map_or_else(|| self.arguments.get(name), |(_, value)| Ok(Some(*value))) {
             Ok(Some(raw)) => raw
                 .as_str()
                 .ok_or_else(|| refuse(&format_args!("{name}: expected a string"))),

@@ -210,6 +210,20 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// As [`key`](Self::key), with a quicker look for a short one that has no escapes.
+    #[inline(always)]
+    pub(crate) fn likely_short_key(
+        &mut self,
+        text: &str,
+        scanner: impl Scanner,
+    ) -> Result<Token, JsonError> {
+        let Some(name) = string::tiny_string(text, self.at) else {
+            return self.key(scanner);
+        };
+        let key = self.take(self.at + name.len() + 2, Known::PlainString);
+        self.expect(b':').map(|()| key)
+    }
+
     #[inline(always)]
     fn string(&mut self, scanner: impl Scanner) -> Result<Token, JsonError> {
         let (end, has_escapes) = match scanner.string_end(self.bytes, self.at) {

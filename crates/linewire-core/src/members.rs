@@ -53,6 +53,17 @@ impl<'a> Raw<'a> {
     pub fn elements(&self) -> Elements<'a> {
         Elements::new(*self)
     }
+
+    /// As `try_for_each` on [`members`](Self::members), but it enters the SIMD code once, and not
+    /// for each key and value.
+    #[doc(hidden)]
+    #[inline]
+    pub fn each_member<E: From<JsonError>>(
+        &self,
+        visit: impl FnMut(JsonStr<'a>, Raw<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.kernel().run(EachMember(self, visit))
+    }
 }
 
 const WORD: usize = size_of::<u128>();
@@ -145,6 +156,32 @@ impl Task for Find<'_, '_> {
             more = cursor.has_more(b'}')?;
         }
         cursor.finish()
+    }
+}
+
+struct EachMember<'a, 'r, F>(&'r Raw<'a>, F);
+
+impl<'a, E, F> Task for EachMember<'a, '_, F>
+where
+    E: From<JsonError>,
+    F: FnMut(JsonStr<'a>, Raw<'a>) -> Result<(), E>,
+{
+    type Output = Result<(), E>;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> Self::Output {
+        let Self(object, mut visit) = self;
+        let mut cursor = Cursor::new(object.text().as_bytes(), 0);
+        if !cursor.eat(b'{') {
+            return Err(Fault::NotAnObject.at(0).into());
+        }
+        let mut more = !cursor.eat(b'}');
+        while more {
+            let key = JsonStr::new(part(*object, cursor.likely_short_key(object.text(), simd)?));
+            visit(key, part(*object, cursor.value(simd)?))?;
+            more = cursor.has_more(b'}')?;
+        }
+        Ok(cursor.finish()?)
     }
 }
 

@@ -62,10 +62,26 @@ impl Output {
     }
 
     /// Appends `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, bytes: &[u8]) {
-        self.spare(bytes.len())[..bytes.len()].copy_from_slice(bytes);
-        self.end += bytes.len();
+        self.copy_all([bytes]);
+    }
+
+    /// Appends each of `pieces`, with one check for room.
+    #[inline(always)]
+    pub fn copy_all<const N: usize>(&mut self, pieces: [&[u8]; N]) {
+        let len = pieces.iter().map(|piece| piece.len()).sum();
+        let end = self.end + len;
+        let mut room = match self.buffer.get_mut(self.end..end) {
+            Some(room) => room,
+            None => &mut self.spare(len)[..len],
+        };
+        for piece in pieces {
+            let (place, rest) = room.split_at_mut(piece.len());
+            place.copy_from_slice(piece);
+            room = rest;
+        }
+        self.end = end;
     }
 
     /// What was written from `position` on, for an output with nothing spliced in after it.
@@ -100,9 +116,11 @@ impl Output {
         write: impl FnOnce(&mut Self) -> Result<(), EncodeError>,
     ) -> Result<(), EncodeError> {
         self.whole_line(|out| {
-            out.copy(br#"{"jsonrpc":"2.0","id":"#);
-            out.copy(id.as_bytes());
-            out.copy(br#","result":"#);
+            out.copy_all([
+                br#"{"jsonrpc":"2.0","id":"#,
+                id.as_bytes(),
+                br#","result":"#,
+            ]);
             write(out)?;
             out.copy(b"}\n");
             Ok(())

@@ -36,7 +36,7 @@ fn an_endless_line_holds_no_memory_once_it_is_refused() {
     let limit = 1_500_000;
     let mut reader = LineReader::new(RING, limit, Kernel::detect());
     let used = measure(|| assert_eq!(read_all(&mut reader, io::repeat(b'x').take(64 << 20)), 0));
-    assert_eq!(used.bytes_current, 0);
+    assert!(used.bytes_current <= RING as i64, "only the ring is kept");
     // This allocator grows a block by copying it, so the last two sizes are counted at once.
     assert!(used.bytes_max < 2 * limit as u64);
 }

@@ -89,13 +89,13 @@ fn check_members<'a>(
     depth: usize,
     listed: &mut [Option<Member<'a>>],
 ) -> Result<(), Violation> {
-    let mut seen = 0_u128;
-    for member in object.members() {
-        let (key, value) = member?;
+    let (mut seen, mut seen_count) = (0_u128, 0);
+    object.each_member(|key, value| {
         let id = match node.properties.iter().position(|p| key == *p.name) {
             Some(index) if seen >> index & 1 == 1 => return Err(Violation::repeated(key.chars())),
             Some(index) => {
                 seen |= 1 << index;
+                seen_count += 1;
                 if let Some(place) = listed.get_mut(index) {
                     *place = Some((key, value));
                 }
@@ -109,7 +109,10 @@ fn check_members<'a>(
             }
             None => node.additional,
         };
-        check_node(outline, id, value, depth + 1).map_err(|v| v.in_member(key.chars()))?;
+        check_node(outline, id, value, depth + 1).map_err(|v| v.in_member(key.chars()))
+    })?;
+    if seen_count == node.properties.len() {
+        return Ok(());
     }
     let mut properties = node.properties.iter().enumerate();
     match properties.find(|(index, p)| p.is_required && seen >> index & 1 == 0) {

@@ -83,6 +83,17 @@ impl<'a> Exchange<'a> {
         }
     }
 
+    /// Moves the call to a new exchange, which may borrow for a shorter time.
+    pub(super) fn take(&mut self) -> Self {
+        let answered = Self {
+            way: None,
+            arguments: Arguments::Kept(0..0),
+            hooks: Vec::new(),
+            ..*self
+        };
+        std::mem::replace(self, answered)
+    }
+
     /// The arguments as they came. Absent ones read as `{}`.
     #[inline]
     pub(super) fn arguments(&self) -> Raw<'_> {
@@ -323,6 +334,7 @@ fn write_text_block(
 /// Every modern result has a type and names its server, and lists and reads say how they may be
 /// cached: <https://modelcontextprotocol.io/specification/2026-07-28/server/utilities/caching>.
 /// Anything here can change, so they may not be.
+#[inline(always)]
 fn write_modern_members(
     result: &mut ObjectWriter<'_>,
     given: &Given<'_>,
@@ -340,17 +352,27 @@ fn write_modern_members(
     if !given.result_type {
         result.key("resultType").copy(br#""complete""#);
     }
-    let mut meta = ObjectWriter::open(result.key("_meta"));
+    let out = result.key("_meta");
+    out.copy_all([
+        b"{\"",
+        meta::SERVER_INFO.as_bytes(),
+        b"\":",
+        server_info.as_bytes(),
+    ]);
     if let Some(own) = given.meta {
-        let mut members = own
-            .members()
-            .flatten()
-            .filter(|(key, _)| *key != meta::SERVER_INFO);
-        members.try_for_each(|(key, value)| meta.copy_member(key, value))?;
+        copy_other_meta(own, out)?;
     }
-    meta.key(meta::SERVER_INFO).copy(server_info.as_bytes());
-    meta.close();
+    out.copy(b"}");
     Ok(())
+}
+
+fn copy_other_meta(own: Raw<'_>, out: &mut Output) -> Result<(), EncodeError> {
+    let mut meta = ObjectWriter::resume(out);
+    let mut members = own
+        .members()
+        .flatten()
+        .filter(|(key, _)| *key != meta::SERVER_INFO);
+    members.try_for_each(|(key, value)| meta.copy_member(key, value))
 }
 
 fn into_payload(outcome: Result<(), EncodeError>, out: &Output) -> Result<Payload, RpcError> {

@@ -19,37 +19,52 @@ const REMEMBERED_ARGUMENTS: usize = 4;
 ///
 /// The first reply counts. A handler that returns `Ok` without one gives an empty result.
 pub struct InlineCall<'a> {
-    exchange: Exchange<'a>,
+    pub(super) exchange: Exchange<'a>,
     arguments: Raw<'a>,
     /// Some arguments that the schema's check has found already.
-    listed: &'a [Option<Member<'a>>],
+    listed: [Option<Member<'a>>; REMEMBERED_ARGUMENTS],
 }
 
 /// Holds the arguments to `rules`, and then runs `handler`.
-#[inline]
-pub(super) fn serve<'a>(
-    mut exchange: Exchange<'a>,
-    arguments: Raw<'a>,
-    (rules, lenient): (&InputRules, bool),
-    handler: impl Fn(&mut InlineCall<'_>) -> Result<(), Failure>,
+#[inline(always)]
+pub(super) fn serve(
+    call: &mut InlineCall<'_>,
+    rules: &InputRules,
+    is_lenient: impl FnOnce() -> bool,
+    handler: &impl Fn(&mut InlineCall<'_>) -> Result<(), Failure>,
 ) {
-    let mut listed = [None; REMEMBERED_ARGUMENTS];
-    let mut mended = None;
-    if !rules.passes_plainly(arguments, &mut listed) {
-        listed = [None; REMEMBERED_ARGUMENTS];
-        match rules.mend(arguments, lenient) {
-            Ok(text) => mended = text,
-            Err(refusal) => return exchange.fail(Failure::of_tool_arguments(refusal)),
-        }
+    if rules.passes_plainly(call.arguments, &mut call.listed) {
+        run(call, handler);
+    } else {
+        mend_and_run(call, rules, is_lenient(), handler);
     }
-    let mut call = InlineCall {
-        exchange,
-        arguments: mended
-            .as_ref()
-            .map_or(arguments, |text| Raw::new(text, Kernel::detect())),
-        listed: &listed,
-    };
-    match run_wrapped(&mut [], || handler(&mut call)) {
+}
+
+fn mend_and_run(
+    call: &mut InlineCall<'_>,
+    rules: &InputRules,
+    is_lenient: bool,
+    handler: &dyn Fn(&mut InlineCall<'_>) -> Result<(), Failure>,
+) {
+    match rules.mend(call.arguments, is_lenient) {
+        Ok(mended) => {
+            let mended = mended.as_ref().map(|text| Raw::new(text, Kernel::detect()));
+            let arguments = mended.unwrap_or(call.arguments);
+            run(
+                &mut InlineCall::new(call.exchange.take(), arguments),
+                handler,
+            );
+        }
+        Err(refusal) => call.exchange.fail(Failure::of_tool_arguments(refusal)),
+    }
+}
+
+#[inline(always)]
+fn run(
+    call: &mut InlineCall<'_>,
+    handler: &(impl Fn(&mut InlineCall<'_>) -> Result<(), Failure> + ?Sized),
+) {
+    match run_wrapped(&mut [], || handler(call)) {
         Some(Ok(())) if call.exchange.way.is_none() => {}
         Some(Ok(())) => call.reply(()),
         Some(Err(failure)) => call.exchange.fail(failure),
@@ -58,6 +73,15 @@ pub(super) fn serve<'a>(
 }
 
 impl<'a> InlineCall<'a> {
+    #[inline(always)]
+    pub(super) fn new(exchange: Exchange<'a>, arguments: Raw<'a>) -> Self {
+        Self {
+            exchange,
+            arguments,
+            listed: [None; REMEMBERED_ARGUMENTS],
+        }
+    }
+
     /// The revision that this request is in.
     pub fn revision(&self) -> Revision {
         self.exchange.revision

@@ -104,7 +104,7 @@ impl fmt::Debug for Incoming<'_> {
 }
 
 /// Runs the user's code inside its wrappers. It gives `None` if the code panicked or was not run.
-#[inline]
+#[inline(always)]
 pub(super) fn run_wrapped<T>(around: &mut [Around], code: impl FnOnce() -> T) -> Option<T> {
     fn nest(around: &mut [Around], code: &mut dyn FnMut()) {
         match around.split_first_mut() {

@@ -238,11 +238,15 @@ pub(super) fn severity(level: Option<Raw<'_>>) -> Option<usize> {
 
 /// The text of a member that is a string. One with a lone surrogate has none: mended, it would
 /// name something else.
-#[inline]
+#[inline(always)]
 pub(super) fn string(member: Option<Raw<'_>>) -> Option<Cow<'_, str>> {
+    #[cold]
+    fn unescape(string: Raw<'_>) -> Option<String> {
+        Payload::from(string).decode().ok()
+    }
     match member?.as_str()?.as_plain() {
         Some(plain) => Some(Cow::Borrowed(plain)),
-        None => Payload::from(member?).decode().ok().map(Cow::Owned),
+        None => unescape(member?).map(Cow::Owned),
     }
 }
 

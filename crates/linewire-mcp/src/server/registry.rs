@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use hashbrown::HashMap;
 use linewire::EncodeError;
 use linewire::internal::Output;
 
@@ -48,7 +49,7 @@ impl<H> Entry<H> {
 /// Entries keep the order in which they were added. A cursor is an entry's place in that order,
 /// which no other entry ever takes, so paging through a changing list skips and repeats nothing.
 pub(super) struct Registry<H> {
-    by_name: BTreeMap<Box<str>, (u64, Arc<Entry<H>>)>,
+    by_name: HashMap<Box<str>, (u64, Arc<Entry<H>>)>,
     by_place: BTreeMap<u64, Arc<Entry<H>>>,
     next_place: u64,
 }
@@ -59,7 +60,7 @@ pub(super) type Page<H> = (Vec<Arc<Entry<H>>>, Option<u64>);
 impl<H> Default for Registry<H> {
     fn default() -> Self {
         Self {
-            by_name: BTreeMap::new(),
+            by_name: HashMap::new(),
             by_place: BTreeMap::new(),
             next_place: 0,
         }
@@ -94,8 +95,12 @@ impl<H> Registry<H> {
         self.by_place.remove(&place)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, name: &str) -> Option<&Arc<Entry<H>>> {
+        // Every request looks among the methods first, and most servers have none of their own.
+        if self.by_name.is_empty() {
+            return None;
+        }
         self.by_name.get(name).map(|(_, entry)| entry)
     }
 

@@ -10,6 +10,7 @@ use super::builtin::Builtin;
 use super::exchange::{Exchange, Way, no_arguments};
 use super::extensions::Extensions;
 use super::failure::{Failure, malformed};
+use super::inline::InlineCall;
 use super::job::{Chore, Job, Turn, Workers};
 use super::middleware::{Hooks, Incoming, run_wrapped};
 use super::params::{Method, Params, ParamsReader};
@@ -197,11 +198,17 @@ impl Router {
         };
         match &plan.entry.handler.run {
             Run::Borrowing(handler) => {
-                let (server, mut hooks) = (&self.session.server, unbox(hooks));
-                let mut exchange = plan.exchange(Way::Now(request), None, server, None);
-                exchange.hooks = hooks.on_reply;
+                let server = &self.session.server;
                 let arguments = params.arguments.unwrap_or_else(no_arguments);
-                run_wrapped(&mut hooks.around, || handler(exchange, arguments, server));
+                let call = &mut InlineCall::new(
+                    plan.exchange(Way::Now(request), None, server, None),
+                    arguments,
+                );
+                let Some(mut hooks) = hooks else {
+                    return handler(call, server);
+                };
+                call.exchange.hooks = hooks.on_reply;
+                run_wrapped(&mut hooks.around, || handler(call, server));
             }
             Run::OnLoop(handler) => {
                 let cx = self.context_on_loop(request.id(), params, details);

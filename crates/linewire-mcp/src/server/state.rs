@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
-use linewire::{CallContext, Payload, Peer, Raw};
+use linewire::{CallContext, Payload, Peer};
 
 use super::asking::Answers;
 use super::audience::Announcer;
@@ -13,6 +13,7 @@ use super::catalog::Catalog;
 use super::exchange::Exchange;
 use super::extensions::Extensions;
 use super::failure::Failure;
+use super::inline::InlineCall;
 use super::middleware::Incoming;
 use super::seal::{self, Key};
 use super::template::{Template, Variables};
@@ -120,7 +121,7 @@ pub(super) enum Run {
     Async(Box<Start>),
 }
 
-type Borrowing = dyn for<'a> Fn(Exchange<'a>, Raw<'a>, &Server) + Send + Sync;
+type Borrowing = dyn Fn(&mut InlineCall<'_>, &Server) + Send + Sync;
 /// Decodes the arguments, calls the user's function and sends what it returns.
 pub(super) type Blocking = dyn Fn(&mut Exchange<'_>, &Context) -> Result<(), Failure> + Send + Sync;
 /// Decodes the arguments and calls the user's function, whose future gives what sends its result.

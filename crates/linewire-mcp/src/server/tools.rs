@@ -111,8 +111,8 @@ impl Server {
         }
         let rules = InputRules::listed(tool.input_schema().unwrap_or(&Value::Null), tool.1);
         let rules = enforceable(&tool, "input", rules);
-        let run = Run::Borrowing(Box::new(move |exchange, arguments, server| {
-            inline::serve(exchange, arguments, (&rules, server.is_lenient()), &handler);
+        let run = Run::Borrowing(Box::new(move |call, server| {
+            inline::serve(call, &rules, || server.is_lenient(), &handler);
         }));
         self.add_tool(tool, None, run)
     }

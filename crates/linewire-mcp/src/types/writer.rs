@@ -46,7 +46,15 @@ impl<'a> ObjectWriter<'a> {
         }
     }
 
-    #[inline]
+    /// Goes on with an object that is open in `out`, and has a member.
+    pub fn resume(out: &'a mut Output) -> Self {
+        Self {
+            out,
+            is_empty: false,
+        }
+    }
+
+    #[inline(always)]
     fn next_member(&mut self) -> &mut Output {
         if !std::mem::take(&mut self.is_empty) {
             self.out.copy(b",");
@@ -56,13 +64,11 @@ impl<'a> ObjectWriter<'a> {
 
     /// Starts a member, whose value the caller writes. `key` is a name of the protocol, which
     /// needs no escapes.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self, key: &'static str) -> &mut Output {
         debug_assert!(!key.contains(|c: char| c.is_control() || c == '"' || c == '\\'));
         let out = self.next_member();
-        out.copy(b"\"");
-        out.copy(key.as_bytes());
-        out.copy(b"\":");
+        out.copy_all([b"\"", key.as_bytes(), b"\":"]);
         out
     }
 

@@ -46,11 +46,15 @@ impl Served {
         self.in_flight.is_empty() && self.running == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, id: Id<'_>) -> Option<&Arc<Deferred>> {
         if self.in_flight.is_empty() {
             return None;
         }
+        self.find_by_hash(id)
+    }
+
+    fn find_by_hash(&self, id: Id<'_>) -> Option<&Arc<Deferred>> {
         let hash = self.hasher.hash_one(id);
         self.in_flight
             .find(hash, |call| call.id_hash == hash && call.id() == id)

@@ -129,7 +129,9 @@ impl LineReader {
         if self.state != State::Large {
             self.ring.splitter.commit(count);
         } else if let Some(rest) = self.large.commit(count) {
-            // The ring is empty, and no read is longer than the ring.
+            // The ring is empty, and no read is longer than the ring. Without the LF, the next line
+            // starts at the ring's start, and need not be moved there if it is large too.
+            let rest = &rest[1..];
             self.ring.spare()[..rest.len()].copy_from_slice(rest);
             self.ring.splitter.commit(rest.len());
             self.state = State::LargeEnded;
@@ -223,9 +225,7 @@ impl LineReader {
             return Some(self.refuse(Refusal::TooLong, kept));
         }
         let terminated = self.state == State::LargeEnded;
-        if terminated {
-            self.ring.splitter.next_piece();
-        } else if !self.finished {
+        if !terminated && !self.finished {
             return None;
         }
         self.state = State::Ring;

@@ -19,6 +19,8 @@ use crate::support::start;
 pub fn act(role: &str) {
     match role {
         "loop" => {
+            // SAFETY: it takes only numbers. A shell starts its background jobs with SIGINT ignored.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
             let mut event_loop = EventLoop::new().unwrap();
             let connection = Connection::server(Config::new().grace_period(NEVER));
             event_loop.handle().close_on_signal().unwrap();

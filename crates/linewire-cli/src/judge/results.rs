@@ -206,7 +206,7 @@ impl Judge {
             } else {
                 Severity::Warning
             };
-            let rule = format_args!("cannot be used: {}", term::excerpt(error, 300));
+            let rule = format!("cannot be used: {}", term::excerpt(error, 300));
             let cure = "Make it a valid schema of the dialect in `$schema`, or else of 2020-12, \
                         that refers to nothing outside itself.";
             walk.report(severity, rule, cure);

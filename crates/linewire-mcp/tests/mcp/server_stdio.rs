@@ -7,7 +7,7 @@ use std::time::Duration;
 use linewire_mcp::{Client, Failure, Server};
 use serde_json::{Value, json};
 
-use crate::raw::{modern_meta, tool};
+use crate::raw::tool;
 use crate::{PATIENCE, fixture};
 
 const IS_CHILD: &str = "LINEWIRE_TEST_SERVES_STDIO";
@@ -274,6 +274,8 @@ fn large_results_wait_for_the_reader_in_bounded_memory() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_dense_member_takes_at_most_four_times_its_line() {
+    use crate::raw::modern_meta;
+
     let dense = format!("[{}[0]]", "[0],".repeat(2 << 20));
     let unknown = String::from_iter((0..600_000).map(|n| format!(r#""k{n}":"v","#)));
     let meta = modern_meta(json!({"roots": {}, "experimental": "DENSE"})).to_string();

@@ -210,18 +210,28 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// As [`key`](Self::key), with a quicker look for a short one that has no escapes.
+    /// Takes a short string with no escapes, if one comes next. That is quicker than a scan.
+    /// `text` is the source.
+    #[inline(always)]
+    pub(crate) fn short_string(&mut self, text: &str) -> Option<Token> {
+        if self.bytes.get(self.at) != Some(&b'"') {
+            return None;
+        }
+        let inside = string::tiny_string(text, self.at)?;
+        Some(self.take(self.at + inside.len() + 2, Known::PlainString))
+    }
+
+    /// As [`key`](Self::key), with a try at a short one first.
     #[inline(always)]
     pub(crate) fn likely_short_key(
         &mut self,
         text: &str,
         scanner: impl Scanner,
     ) -> Result<Token, JsonError> {
-        let Some(name) = string::tiny_string(text, self.at) else {
-            return self.key(scanner);
-        };
-        let key = self.take(self.at + name.len() + 2, Known::PlainString);
-        self.expect(b':').map(|()| key)
+        match self.short_string(text) {
+            Some(key) => self.expect(b':').map(|()| key),
+            None => self.key(scanner),
+        }
     }
 
     #[inline(always)]

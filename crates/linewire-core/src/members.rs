@@ -145,7 +145,10 @@ impl Task for Find<'_, '_> {
                     .iter()
                     .position(|key| token.spells(text.as_bytes(), key.name));
             }
-            let value = cursor.value(simd)?;
+            let value = match cursor.short_string(text) {
+                Some(value) => value,
+                None => cursor.value(simd)?,
+            };
             if let Some(index) = wanted
                 && self.found[index]
                     .replace(part(*self.object, value))

@@ -13,8 +13,8 @@ use super::keywords::{is_annotation, list, resolve};
 use super::number::{FORMATS, range_of};
 use super::types::Types;
 
-/// The most properties of a plain object, so that one word can record which have been seen.
-const MAX_PLAIN_PROPERTIES: usize = u128::BITS as usize;
+/// The most properties of a plain object, so that a small array can record which have been seen.
+pub(super) const MAX_PLAIN_PROPERTIES: usize = 128;
 /// The longest chain of references and combinators through which types are worked out.
 const MAX_CHAIN: usize = 64;
 

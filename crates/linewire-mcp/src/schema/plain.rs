@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use linewire::{JsonStr, Raw};
 use serde_json::{Number, Value};
 
-use super::outline::{Node, NodeId, Outline, ROOT};
+use super::outline::{MAX_PLAIN_PROPERTIES, Node, NodeId, Outline, ROOT};
 use super::types::Types;
 use super::violation::{MAX_DEPTH, Violation};
 
@@ -89,12 +89,12 @@ fn check_members<'a>(
     depth: usize,
     listed: &mut [Option<Member<'a>>],
 ) -> Result<(), Violation> {
-    let (mut seen, mut seen_count) = (0_u128, 0);
+    let (mut seen, mut seen_count) = ([false; MAX_PLAIN_PROPERTIES], 0);
     object.each_member(|key, value| {
         let id = match node.properties.iter().position(|p| key == *p.name) {
-            Some(index) if seen >> index & 1 == 1 => return Err(Violation::repeated(key.chars())),
+            Some(index) if seen[index] => return Err(Violation::repeated(key.chars())),
             Some(index) => {
-                seen |= 1 << index;
+                seen[index] = true;
                 seen_count += 1;
                 if let Some(place) = listed.get_mut(index) {
                     *place = Some((key, value));
@@ -115,7 +115,7 @@ fn check_members<'a>(
         return Ok(());
     }
     let mut properties = node.properties.iter().enumerate();
-    match properties.find(|(index, p)| p.is_required && seen >> index & 1 == 0) {
+    match properties.find(|(index, p)| p.is_required && !seen[*index]) {
         Some((_, property)) => Err(Violation::missing(&property.name)),
         None => Ok(()),
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use linewire::EncodeError;
 use linewire::internal::Output;
@@ -49,7 +50,8 @@ impl<H> Entry<H> {
 /// Entries keep the order in which they were added. A cursor is an entry's place in that order,
 /// which no other entry ever takes, so paging through a changing list skips and repeats nothing.
 pub(super) struct Registry<H> {
-    by_name: HashMap<Box<str>, (u64, Arc<Entry<H>>)>,
+    /// Only the server's author adds names, so the hash needs no random key.
+    by_name: HashMap<Box<str>, (u64, Arc<Entry<H>>), FixedState>,
     by_place: BTreeMap<u64, Arc<Entry<H>>>,
     next_place: u64,
 }
@@ -60,7 +62,7 @@ pub(super) type Page<H> = (Vec<Arc<Entry<H>>>, Option<u64>);
 impl<H> Default for Registry<H> {
     fn default() -> Self {
         Self {
-            by_name: HashMap::new(),
+            by_name: HashMap::default(),
             by_place: BTreeMap::new(),
             next_place: 0,
         }

@@ -74,13 +74,13 @@ impl LargeLine {
         Ok(&mut self.filling[self.len..end])
     }
 
-    /// Takes in `count` bytes of the spare room. If they end the line, returns its LF and all
-    /// that follows.
-    pub(super) fn commit(&mut self, count: usize) -> Option<&[u8]> {
+    /// Takes in `count` bytes of the spare room. If they end the line, returns the line, and its LF
+    /// with all that follows.
+    pub(super) fn commit(&mut self, count: usize) -> Option<(&[u8], &[u8])> {
         let fresh = &self.filling[self.len..][..count];
         let end = memchr::memchr(b'\n', fresh);
         self.len += end.unwrap_or(count);
-        end.map(|end| &fresh[end..])
+        end.map(|end| (self.line(), &fresh[end..]))
     }
 
     /// Ends the line. Returns it, and its buffer if holding on to that would waste at most half.

@@ -128,10 +128,11 @@ impl LineReader {
         self.finished &= count == 0;
         if self.state != State::Large {
             self.ring.splitter.commit(count);
-        } else if let Some(rest) = self.large.commit(count) {
-            // The ring is empty, and no read is longer than the ring. Without the LF, the next line
-            // starts at the ring's start, and need not be moved there if it is large too.
-            let rest = &rest[1..];
+        } else if let Some((line, rest)) = self.large.commit(count) {
+            // Without the LF, the next line starts at the ring's start, and need not be moved there
+            // if it is large too. A line that will be refused is dropped up to its LF, so that stays.
+            let rest = &rest[usize::from(counted_len(line) <= self.limit)..];
+            // The ring is empty, and no read is longer than the ring.
             self.ring.spare()[..rest.len()].copy_from_slice(rest);
             self.ring.splitter.commit(rest.len());
             self.state = State::LargeEnded;

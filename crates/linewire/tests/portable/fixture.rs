@@ -34,6 +34,8 @@ pub fn command(role: &str) -> Command {
     let emulator = env::var_os("LINEWIRE_TEST_EMULATOR");
     let mut command = Command::new(emulator.as_deref().unwrap_or(binary.as_os_str()));
     command.args(emulator.map(|_| binary)).args(ARGUMENTS);
+    // A launched server gets few variables, and qemu needs this one to find its libraries.
+    command.envs(env::vars_os().filter(|(name, _)| name == "QEMU_LD_PREFIX"));
     command.env(ROLE, role);
     command
 }

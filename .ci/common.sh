@@ -21,11 +21,13 @@ need_debian() {
         command -v sudo >/dev/null || fail "there is no sudo; as root, run: apt-get install $*"
         as_root=(sudo "${as_root[@]}")
     fi
+    # Steps that run side by side take turns, since apt fails if it is already running.
+    local apt=(flock "${TMPDIR:-/tmp}" "${as_root[@]}" apt-get)
     if [ ! -e "$run/apt-updated" ]; then
-        "${as_root[@]}" apt-get update -qq
+        "${apt[@]}" update -qq
         touch "$run/apt-updated"
     fi
-    "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+    "${apt[@]}" install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
 # Runs the function step_NAME for each name, also after a failure, and then sums them up. The steps

@@ -34,8 +34,9 @@ pub fn command(role: &str) -> Command {
     let emulator = env::var_os("LINEWIRE_TEST_EMULATOR");
     let mut command = Command::new(emulator.as_deref().unwrap_or(binary.as_os_str()));
     command.args(emulator.map(|_| binary)).args(ARGUMENTS);
-    // A launched server gets few variables, and qemu needs this one to find its libraries.
-    command.envs(env::vars_os().filter(|(name, _)| name == "QEMU_LD_PREFIX"));
+    // A launched server gets few variables, and it and its descendants need these under qemu.
+    let needed = ["LINEWIRE_TEST_EMULATOR", "QEMU_LD_PREFIX"];
+    command.envs(env::vars_os().filter(|(name, _)| needed.iter().any(|it| name == it)));
     command.env(ROLE, role);
     command
 }

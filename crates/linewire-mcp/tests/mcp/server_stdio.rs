@@ -233,7 +233,7 @@ fn repeated_changes_merge_for_a_slow_reader_and_none_goes_unannounced() {
         "resources/subscribe",
         r#"{"uri":"test://text"}"#,
     ));
-    served.send(&(call(3, "large") + &call(4, "churn")));
+    served.send(&call(3, "churn"));
     let stderr = BufReader::new(served.process.stderr.as_mut().unwrap());
     assert!(stderr.lines().any(|line| line.unwrap() == "churned"));
     let (rest, _) = served.finish();

@@ -56,5 +56,8 @@ fn a_plain_schema_is_still_enforced() {
         .unwrap();
     let text = |arguments: Value| client.call_tool("t", &arguments).wait().unwrap().text();
     assert_eq!(text(json!({"rows": "3"})), "Some(3)");
-    assert_eq!(text(json!({})), "invalid arguments: missing field `rows`");
+    assert_eq!(
+        text(json!({})),
+        "invalid arguments: missing field `rows` (required)"
+    );
 }

@@ -12,8 +12,9 @@ use crate::subject::{Input, Ledger, Subject, tool};
 const CALLS: usize = 10_000_000;
 /// Calls are sent in rounds of this many, at most four ahead, so that none need be refused.
 const ROUND: usize = 2500;
-/// What the allocator and the sizes of queues may add after the first million calls.
-const SLACK_MIB: f64 = 8.0;
+/// What the allocator may add in the second half. A leak of two bytes a call adds more.
+const SLACK_MIB: f64 = 5.0;
+const PEAK_MIB: f64 = 64.0;
 
 #[derive(Clone, Copy)]
 enum Call {
@@ -158,9 +159,11 @@ pub fn run(program: &Path) {
         sent_junk().count(),
         subject.peak_mib()
     );
-    assert!(
-        memory.iter().all(|&mib| mib <= memory[0] + SLACK_MIB),
-        "memory is not flat"
-    );
+    // Memory rises and falls by some MiB with the number of workers, since each keeps its buffers.
+    // A leak shows in that even the least of the late figures stands above all the early ones.
+    let early = memory[..5].iter().copied().fold(0.0, f64::max);
+    let late = memory[7..].iter().copied().fold(f64::MAX, f64::min);
+    assert!(late <= early + SLACK_MIB, "memory is not flat");
+    assert!(subject.peak_mib() <= PEAK_MIB, "the peak is too high");
     subject.finish();
 }

@@ -76,8 +76,10 @@ fn eof_exit(server: &mut TestedServer<'_>) -> Checked {
     )
 }
 
+/// A server that drops its unfinished work at EOF can win the race for a few requests. FastMCP often
+/// does for three, while it loses about half of thirty.
 fn eof_replies(server: &mut TestedServer<'_>) -> Checked {
-    let (ids, lines): (Vec<_>, Vec<_>) = (0..3).map(|_| server.probe()).unzip();
+    let (ids, lines): (Vec<_>, Vec<_>) = (0..100).map(|_| server.probe()).unzip();
     server.send(lines.join("\n"));
     server.close_stdin();
     ids.iter().try_for_each(|id| server.reply(id).map(drop))

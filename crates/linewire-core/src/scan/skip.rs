@@ -112,7 +112,7 @@ impl Skip {
 /// Whether a skip that starts at `start`, just after an opening bracket, ends at the byte `last`.
 /// Also says whether the bytes in between are surely ASCII. `line` must be at least a block long.
 ///
-/// No branch depends on what is found, so the CPU can go on with the rest of the line meanwhile.
+/// The caller has guessed `last`, so the CPU can go on with the rest of the line meanwhile.
 #[inline(always)]
 pub(crate) fn ends_at<S: Simd>(
     simd: S,
@@ -138,11 +138,15 @@ pub(crate) fn ends_at<S: Simd>(
             opening.wrapping_shr(seen) & outside,
             closing.wrapping_shr(seen) & outside,
         );
-        let found = last_bracket(simd, skip.pass(opening, closing), opening, closing);
+        let depth = skip.pass(opening, closing);
         if last - start < BLOCK {
+            let found = last_bracket(simd, depth, opening, closing);
             return (earlier | found ^ 1 << (last - start) == 0, non_ascii == 0);
         }
-        earlier |= found;
+        // Few blocks before the last have enough closing brackets to end the value.
+        if u64::from(closing.count_ones()) >= depth {
+            earlier |= last_bracket(simd, depth, opening, closing);
+        }
         start += BLOCK;
     }
 }

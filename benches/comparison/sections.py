@@ -327,7 +327,7 @@ SECTIONS = {
         forwarding_round,
         lambda it: {"forwarding": against("In front of the server", RELAY, it, unit_of)},
     ),
-    "latency": Section([p.LATENCY, SERVERS[INLINE]], 7, latency_round, latency_tables),
+    "latency": Section([p.LATENCY, SERVERS[INLINE]], 21, latency_round, latency_tables),
     "sdks": Section([p.LINEWIRE, *servers(ECHO)], 3, sdks_round, lambda it: {"sdks": absolute(it)}),
     "large": Section(
         [p.LINEWIRE, *servers(LARGE)], 2, large_round, lambda it: {"large": absolute(it)}

@@ -120,13 +120,14 @@ impl Caller {
         Ok(self)
     }
 
-    /// Makes one write or one read towards having `calls` calls answered.
+    /// Makes one write towards having `calls` calls answered, and one read unless more can be
+    /// written. Without that read, replies would lie unseen for as long as new calls keep falling due.
     fn advance(&mut self, calls: usize) -> io::Result<()> {
         let unsent = self.requests.next(calls, self.piece);
         if !unsent.is_empty() {
             let count = moved(self.output.write(unsent))?;
             self.requests.position += count;
-            if count > 0 {
+            if count > 0 && !self.requests.next(calls, self.piece).is_empty() {
                 return Ok(());
             }
         }

@@ -17,6 +17,7 @@ fn main() -> std::io::Result<()> {
     match &arguments[..] {
         [flag] if flag == "--serve" => server::serve(),
         [flag, path] if flag == "--listen" => server::listen(path),
+        [flag, paths @ ..] if flag == "--pipes" => server::serve_pipes(paths),
         [] | [_] => measure::round(arguments.first().map(String::as_str)),
         _ => Err(std::io::Error::other("usage: latency [MCP_SERVER]")),
     }

@@ -1,7 +1,7 @@
 //! What is measured. The contenders take short turns, so that the machine's drift hits all alike.
 
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 use std::{env, io, thread};
@@ -88,12 +88,10 @@ fn round_trips(row: &str, cpus: Cpus, mcp_server: Option<&str>) -> io::Result<()
 }
 
 fn steady_calls(cpus: Cpus) -> io::Result<()> {
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("socket");
     let (_cat, cat) = start(Command::new("cat"), Protocol::Mirror, cpus)?;
     let (_alone, alone) = start(ours("--serve")?, Protocol::Plain, cpus)?;
-    let (_shared, shared) = listen(&path, cpus)?;
-    let (mut large_alone, mut large) = (connect(&path, LARGE)?, connect(&path, LARGE)?.spinning()?);
+    let (_shared, shared, [mut large_alone, large]) = start_with_large_callers(cpus)?;
+    let mut large = large.spinning()?;
     let (mut cat, mut alone, mut shared) = (cat.spinning()?, alone.spinning()?, shared.spinning()?);
     let mut times: [Vec<Duration>; 4] = Default::default();
     for _ in 0..TURNS {
@@ -121,7 +119,9 @@ fn idle_memory(cpus: Cpus) -> io::Result<()> {
     setrlimit(Resource::Nofile, limit)?;
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("socket");
-    let (server, _stdio) = listen(&path, cpus)?;
+    let mut command = ours("--listen")?;
+    command.arg(&path);
+    let (server, _stdio) = start(command, Protocol::Plain, cpus)?;
     let before = resident(server.0.id());
     let mut sockets = Vec::new();
     for _ in 0..IDLE_CONNECTIONS {
@@ -159,14 +159,19 @@ fn start(mut command: Command, protocol: Protocol, cpus: Cpus) -> io::Result<(Se
     Ok((server, caller))
 }
 
-fn listen(path: &Path, cpus: Cpus) -> io::Result<(Server, Caller)> {
-    let mut command = ours("--listen")?;
-    command.arg(path);
-    start(command, Protocol::Plain, cpus)
-}
-
-fn connect(path: &Path, size: usize) -> io::Result<Caller> {
-    caller_on(&UnixStream::connect(path)?, size)
+/// Starts a server with two further connections, for large calls. They are pipes because a virtual
+/// machine can take milliseconds to supply the large pages that a socket's buffers are made of.
+fn start_with_large_callers(cpus: Cpus) -> io::Result<(Server, Caller, [Caller; 2])> {
+    let pipes = [(io::pipe()?, io::pipe()?), (io::pipe()?, io::pipe()?)];
+    let mut command = ours("--pipes")?;
+    for ((stdin, _), (_, stdout)) in &pipes {
+        let ends = [stdin.as_raw_fd(), stdout.as_raw_fd()];
+        command.args(ends.map(|fd| format!("/proc/{}/fd/{fd}", std::process::id())));
+    }
+    let (server, small) = start(command, Protocol::Plain, cpus)?;
+    let [first, second] =
+        pipes.map(|((_, output), (input, _))| Caller::new(input, output, Protocol::Plain, LARGE));
+    Ok((server, small, [first?, second?]))
 }
 
 fn caller_on(socket: &UnixStream, size: usize) -> io::Result<Caller> {

@@ -1,5 +1,6 @@
 //! The servers that are measured. Each call is decoded, and its text is encoded again.
 
+use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::os::unix::net::UnixListener;
@@ -22,6 +23,21 @@ fn echo(mut request: Request<'_>) {
 /// Serves stdio.
 pub fn serve() -> io::Result<()> {
     linewire::serve_stdio(echo)
+}
+
+/// Serves stdio and further pipes, all on one loop. The paths name an input and an output in turn.
+pub fn serve_pipes(paths: &[String]) -> io::Result<()> {
+    let mut event_loop = EventLoop::new()?;
+    event_loop.add(Wire::stdio()?, Connection::server(Config::new()), echo);
+    for [input, output] in paths.as_chunks().0 {
+        let (input, output) = (
+            File::open(input)?,
+            File::options().write(true).open(output)?,
+        );
+        let wire = Wire::from_fds(input, output)?;
+        event_loop.add(wire, Connection::server(Config::new()), echo);
+    }
+    event_loop.run()
 }
 
 /// Serves stdio and the clients of a Unix socket, all on one loop.

@@ -1,6 +1,7 @@
 //! Sound envelopes around awkward payloads.
 
-use linewire::{Cause, Config, Decoder, Kernel, Payload, Problem, Raw};
+use linewire::internal::Decoder;
+use linewire::{Cause, Config, Kernel, Payload, Problem, Raw};
 use linewire_tests::message::{notification, request, result};
 use serde_json::Value;
 

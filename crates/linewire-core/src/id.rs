@@ -32,8 +32,9 @@ impl<'a> Id<'a> {
     }
 
     /// `token` must be a valid string or number.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn from_token(token: &'a str) -> Self {
+    pub fn from_token(token: &'a str) -> Self {
         Self(token)
     }
 

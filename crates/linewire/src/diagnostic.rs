@@ -146,6 +146,7 @@ impl Diagnostic {
 
     /// Gives what was logged up to 200 ms to reach stderr. A process that returns from `main` does
     /// so by itself.
+    #[doc(hidden)]
     pub fn flush_log() {
         crate::log::flush();
     }

@@ -26,7 +26,7 @@
 //! | Layer | Does |
 //! |---|---|
 //! | `linewire-core` | Splits lines, reads envelopes and encodes, with no allocation |
-//! | [`Decoder`] | Payloads into serde types |
+//! | [`Payload`], [`TapeReader`] | Payloads into serde types, or with no type |
 //! | [`Connection`] | Dispatch, calls, cancellation and backpressure, with no I/O and no clock |
 //! | [`Wire`] | Stdio behind a guard, pipes and sockets, none of which blocks |
 //! | [`EventLoop`], [`LoopThread`] | Any number of connections on one thread |
@@ -74,7 +74,7 @@ pub use self::connection::handler::{Event, Handler};
 pub use self::connection::request::{Notification, Request};
 pub use self::connection::sender::Sender;
 pub use self::counters::Counters;
-pub use self::decode::*;
+pub use self::decode::{DecodeError, Node, TapeReader};
 pub use self::diagnostic::{Diagnostic, Problem};
 pub use self::dialect::Dialect;
 pub use self::error::Error;

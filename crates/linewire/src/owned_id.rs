@@ -12,11 +12,11 @@ impl OwnedId {
     }
 
     pub(crate) fn get(&self) -> Id<'_> {
-        Id::parse(&self.0).expect("the token was copied from an id")
+        Id::from_token(&self.0)
     }
 }
 
 /// Lends out the id of our call `number`.
 pub(crate) fn with_number<T>(number: u64, user: impl FnOnce(Id<'_>) -> T) -> T {
-    user(Id::parse(itoa::Buffer::new().format(number)).expect("an integer is an id"))
+    user(Id::from_token(itoa::Buffer::new().format(number)))
 }

@@ -78,8 +78,7 @@ impl Payload {
     }
 
     /// Decodes it, with the [`lossy_strings`](crate::Config::lossy_strings) of the connection that
-    /// it came over. For borrowed strings, give [`as_raw`](Self::as_raw) to a
-    /// [`Decoder`](crate::Decoder).
+    /// it came over.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
         decode_owned(self.as_raw(), self.lossy)
     }

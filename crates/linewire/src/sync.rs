@@ -36,10 +36,11 @@ pub(crate) fn thread_number() -> u64 {
 }
 
 /// No lock of ours guards a change that a panic could leave half made.
-pub(crate) fn unpoisoned<T>(result: LockResult<T>) -> T {
+pub fn unpoisoned<T>(result: LockResult<T>) -> T {
     result.unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks past a panic.
+pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     unpoisoned(mutex.lock())
 }

@@ -3,8 +3,9 @@
 use std::io::{self, Read};
 
 use allocation_counter::measure;
+use linewire::internal::Decoder;
 use linewire::internal::{Item, LineReader};
-use linewire::{Decoder, Kernel, Raw};
+use linewire::{Kernel, Raw};
 use serde::Deserialize;
 
 const RING: usize = 4096;

@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use bytes::Bytes;
 use linewire_core::{Frame, Id, Parser, Raw};
 
 use super::serving::Member;
 use super::session::{Phase, Role, Session};
 use crate::dialect::Marker;
+use crate::handle::mailbox::Line;
 use crate::handle::outgoing::{Outgoing, Token};
 use crate::shield::shield;
 use crate::{Error, Problem, RpcError};
@@ -16,10 +16,9 @@ use crate::{Error, Problem, RpcError};
 const MODEST_CALLS: usize = 3;
 
 impl Session {
-    pub(super) fn start_call(&mut self, call: Outgoing) {
+    pub(super) fn start_call(&mut self, call: Outgoing, line: Line, text: &[u8]) {
         let Outgoing {
             number,
-            line,
             options,
             completion,
         } = call;
@@ -28,23 +27,23 @@ impl Session {
         };
         let mut digits = itoa::Buffer::new();
         let token = match options.token {
-            Token::InParams => self.progress_token(&line),
+            Token::InParams => self.progress_token(line.bytes(text)),
             Token::Id => Id::parse(digits.format(number)),
             Token::None => None,
         };
-        let call = (number, &line, options, completion);
+        let call = (number, (&line, text), options, completion);
         let circumstances = (&self.config, now, self.served.serial);
         if self.pending.insert(call, token, circumstances) {
-            self.send_call(line);
+            self.send_call(line, text);
         }
         self.was_busy |= self.pending.len() > MODEST_CALLS;
     }
 
     #[inline]
-    fn send_call(&mut self, line: Bytes) {
+    fn send_call(&mut self, line: Line, text: &[u8]) {
         self.counters.messages_out += 1;
-        self.flow.unasked += line.len();
-        self.output.push(line);
+        self.flow.unasked += line.bytes(text).len();
+        self.push_line(line, text);
     }
 
     /// Sends as many as may be in flight, or all of them if the output is about to close.
@@ -56,7 +55,7 @@ impl Session {
                 .pending
                 .release((&self.config, now, self.served.serial))
         {
-            self.send_call(line);
+            self.send_call(Line::Large(line), &[]);
         }
     }
 

@@ -44,7 +44,7 @@ impl Session {
                     }
                 }
                 Mail::Reply { line, to } => self.finish_deferred(to, line, text),
-                Mail::Call(call) => self.start_call(call),
+                Mail::Call(call, line) => self.start_call(call, line, text),
                 Mail::Cancel(number) => self.cancel_call(number),
                 Mail::Dialect(dialect) => self.config.dialect = dialect,
             }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
 use std::mem;
 use std::time::Instant;
 
@@ -11,6 +11,7 @@ use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use linewire_core::Id;
 
 use crate::Config;
+use crate::handle::mailbox::Line;
 use crate::handle::outgoing::{Completion, Options};
 use crate::owned_id::OwnedId;
 
@@ -65,9 +66,32 @@ struct Token {
     number: u64,
 }
 
+/// Puts calls with consecutive numbers side by side in the table. They mostly end in order, so the
+/// processor can fetch each one ahead of time. The table takes a tag from the top seven bits.
+#[derive(Default)]
+struct InOrder(u64);
+
+impl Hasher for InOrder {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes
+            .iter()
+            .fold(self.0, |hash, &byte| hash << 8 | u64::from(byte));
+    }
+
+    #[inline]
+    fn write_u64(&mut self, number: u64) {
+        self.0 = number;
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0 ^ self.0 << 57
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Pending {
-    calls: HashMap<u64, PendingCall>,
+    calls: HashMap<u64, PendingCall, BuildHasherDefault<InOrder>>,
     /// This queue and the next may name calls that have ended, which makes ending one cheap.
     due: BinaryHeap<Reverse<(Instant, u64)>>,
     held: VecDeque<u64>,
@@ -94,7 +118,7 @@ impl Pending {
     /// Takes a call, and says whether its line is to be sent now. Otherwise it is held back.
     pub(super) fn insert(
         &mut self,
-        (number, line, options, completion): (u64, &Bytes, Options, Completion),
+        (number, (line, text), options, completion): (u64, (&Line, &[u8]), Options, Completion),
         token: Option<Id<'_>>,
         (config, now, served_before): (&Config, Instant, u64),
     ) -> bool {
@@ -112,8 +136,8 @@ impl Pending {
         let mut call = PendingCall {
             options,
             completion,
-            held: (!is_sent).then(|| line.clone()),
-            weight: line.len() + size_of::<PendingCall>(),
+            held: (!is_sent).then(|| line.to_bytes(text)),
+            weight: line.bytes(text).len() + size_of::<PendingCall>(),
             began: now,
             restarted: now,
             due: None,
@@ -121,7 +145,7 @@ impl Pending {
             token_hash,
         };
         if is_sent {
-            call.weight = weight_in_flight(line, config);
+            call.weight = weight_in_flight(line.bytes(text), config);
             self.sent += 1;
             self.sent_bytes += call.weight;
         } else {

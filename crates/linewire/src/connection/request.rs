@@ -222,14 +222,18 @@ impl<'a> Request<'a> {
         if self.session.can_start_at_once() {
             self.ended = true;
             let size = params.map_or(0, |raw| raw.text().len());
-            let call = self.session.record_keeping(self.id, self.batch, ("", size));
-            let responder = self.session.start(call, None);
-            forward(to.request(self.method, &params), responder, progress);
+            let call = to.request(self.method, &params);
+            let forwarded = Some((to.mailbox.clone() as _, call.id()));
+            let record = (self.session).record_keeping(self.id, self.batch, ("", size), forwarded);
+            forward(call, self.session.start(record, None), progress);
         } else {
             let (to, method) = (to.clone(), self.method.to_owned());
             self.defer(move |responder| {
                 let call = to.request(&method, &responder.raw_params());
+                let canceller = call.canceller();
+                let context = responder.context().clone();
                 forward(call, responder, progress);
+                context.on_cancel(move || canceller.cancel());
             });
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use linewire_core::Id;
 
-use crate::handle::deferred::{BatchKey, Deferred};
+use crate::handle::deferred::{BatchKey, Deferred, Forwarded};
 use crate::{Config, Payload, Responder};
 
 /// What a deferred call costs beyond its id and params, roughly.
@@ -78,6 +78,7 @@ impl Served {
         id: Id<'_>,
         (kept, params_len): (&str, usize),
         batch: Option<BatchKey>,
+        forwarded: Option<Forwarded>,
     ) -> Arc<Deferred> {
         let spare = self.spare.pop();
         self.spare_bytes -= spare.as_ref().map_or(0, |call| call.memory());
@@ -89,6 +90,7 @@ impl Served {
         record.serial = self.serial;
         record.weight = id.text().len() + params_len + OVERHEAD;
         record.batch = batch;
+        record.forwarded = forwarded;
         self.in_flight
             .insert_unique(call.id_hash, call.clone(), |call| call.id_hash);
         call
@@ -116,6 +118,7 @@ impl Served {
             return call.cancelled.forget_callbacks();
         };
         record.cancelled.reset();
+        record.forwarded = None;
         if self.spare_bytes + record.memory() <= MOST_SPARE_BYTES {
             self.spare_bytes += record.memory();
             self.spare.push(call);

@@ -6,7 +6,7 @@ use linewire_core::{EncodeError, Encoder, ErrorId, Id, Raw};
 
 use super::served::Waiting;
 use super::session::Session;
-use crate::handle::deferred::{BatchKey, Deferred};
+use crate::handle::deferred::{BatchKey, Deferred, Forwarded};
 use crate::handle::mailbox::Line;
 use crate::output::{LARGE, Output, to_bytes};
 use crate::shield::shield;
@@ -135,7 +135,10 @@ impl Session {
             Box::new(payload.lossy_strings(self.config.lossy_strings))
         });
         let kept = if large.is_some() { "" } else { text };
-        (self.record_keeping(id, batch, (kept, text.len())), large)
+        (
+            self.record_keeping(id, batch, (kept, text.len()), None),
+            large,
+        )
     }
 
     #[inline]
@@ -144,11 +147,12 @@ impl Session {
         id: Id<'_>,
         batch: Option<BatchKey>,
         params: (&str, usize),
+        forwarded: Option<Forwarded>,
     ) -> Arc<Deferred> {
         if let Some(key) = batch {
             self.batches.hold(key);
         }
-        self.served.insert(id, params, batch)
+        self.served.insert(id, params, batch, forwarded)
     }
 
     #[inline]
@@ -222,10 +226,7 @@ impl Session {
                     self.counters.messages_out += 1;
                     self.push_line(line, text);
                 }
-                (Some(Line::Small(range)), Some(key)) => {
-                    self.add_to_batch(key, call.id(), &text[range]);
-                }
-                (Some(Line::Large(line)), Some(key)) => self.add_to_batch(key, call.id(), &line),
+                (Some(line), Some(key)) => self.add_to_batch(key, call.id(), line.bytes(text)),
             }
             self.end_deferred(&call);
             self.flow.until_last_reply = self.output.len();
@@ -249,7 +250,7 @@ impl Session {
         if self.config.dialect.cancelled_code.is_none() {
             return self.cancel_deferred(call);
         }
-        call.cancelled.set();
+        call.cancel();
         if self.served.is_waiting(call) {
             self.answer_for_handler(call, None);
             self.end_deferred(call);
@@ -260,7 +261,7 @@ impl Session {
     pub(super) fn cancel_deferred(&mut self, call: &Arc<Deferred>) {
         // Between these two, a worker that sees the cancellation can only post mail, which is
         // opened on this thread, later.
-        call.cancelled.set();
+        call.cancel();
         self.latest.remove_about(call, |_| {});
         self.end_deferred(call);
         self.peer.mailbox.nudge();

@@ -9,8 +9,8 @@ use serde::de::{self, DeserializeSeed, Error as _, Unexpected, Visitor};
 
 use super::error::{DecodeError, Result};
 use super::key::Key;
-use super::number;
 use super::reader::{Reader, Text};
+use super::{narrowing, number};
 
 /// The name by which `serde_json::value::RawValue` asks for a value's text.
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
@@ -85,6 +85,11 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a, '_> {
                     self.saw_whole_float = true;
                     if self.prefers_integers {
                         return number::visit_integer(number, visitor);
+                    }
+                } else if narrowing::may_overflow(number, &visitor) {
+                    self.large_floats = self.large_floats.saturating_add(1);
+                    if self.large_floats > self.unmarked_floats {
+                        return visitor.visit_str(&narrowing::mark(number));
                     }
                 }
                 number::visit_untyped(number, visitor)

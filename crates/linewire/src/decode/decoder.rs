@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::arena::Arena;
 use super::error::DecodeError;
+use super::narrowing;
 use super::reader::Reader;
 use super::repeats::SeenKeys;
 use crate::memory::release;
@@ -24,28 +25,12 @@ const KEPT: usize = 260 * 1024;
 /// into a type that cannot hold it. Note that `serde_json::Value`, `#[serde(flatten)]` and
 /// untagged enums read every field.
 ///
-/// It gives the value that serde_json gives, except for these inputs:
-///
-/// | Input | Here |
-/// |---|---|
-/// | `3.0`, `3e0` or `-0` for an integer | Accepted, if the number is exactly whole |
-/// | Any float | The nearest one; serde_json's last digit can be off |
-/// | `1e39` for an `f32` | Refused |
-/// | A key given twice in a map or a `Value` | Refused |
-/// | An array for a struct | Refused, except for the whole payload (positional params) |
-/// | A lone surrogate in the name of an unknown field | Passed over with the field |
-/// | `{"Name":null}` for a unit variant | Refused: it is written `"Name"` |
-///
-/// serde reads a flattened struct, or an enum with a `tag` or `untagged` attribute, before it knows
-/// the types of the fields. If such a type refuses a payload that holds a number like `3.0`, the
-/// payload is read once more with those numbers as integers. An error there names each field that
-/// holds the refused value. serde itself turns `1e39` into an infinite `f32` there, so use `f64`.
-///
-/// The decoder keeps at most twice a payload's size for strings, and 16 bytes for each key of a
-/// map. The value itself can be far larger: a `serde_json::Value` takes up to 100 times its text.
+/// It gives the value that serde_json gives, but for a few inputs that
+/// the manual's page on the lazy parser lists. Among them, `3.0` is accepted for an integer, while
+/// `1e39` for an `f32` and a key that is given twice are refused.
 ///
 /// ```
-/// use linewire::Decoder;
+/// use linewire::internal::Decoder;
 /// use linewire_core::{Kernel, Raw};
 ///
 /// #[derive(Debug, serde::Deserialize)]
@@ -64,7 +49,7 @@ const KEPT: usize = 260 * 1024;
 #[derive(Default)]
 pub struct Decoder {
     /// One buffer for each attempt at a payload.
-    strings: [Vec<u8>; 2],
+    strings: [Vec<u8>; 3],
     keys: SeenKeys,
     pub(super) lossy: bool,
 }
@@ -113,21 +98,26 @@ impl Decoder {
         lasting: Option<&'a str>,
     ) -> Result<T, DecodeError> {
         self.keys.truncate(0);
-        let [first, second] = self
-            .strings
-            .each_mut()
-            .map(|buffer| Arena::new(buffer, payload.text().len()));
+        let (len, [first, second, third]) = (payload.text().len(), &mut self.strings);
+        let first = Arena::new(first, len);
         let mut reader = Reader::new(payload, lasting, first, &mut self.keys, self.lossy);
         let mut second = Some(second);
         loop {
-            let value = reader.value(|reader| T::deserialize(reader));
+            let value = read(&mut reader);
             reader.finish()?;
             // serde reads a flattened struct or a tagged enum before it knows the fields' types,
             // and then refuses a float for an integer.
-            match second.take_if(|_| value.is_err() && reader.saw_whole_float) {
-                Some(arena) => reader.restart(arena),
-                None => return value,
+            if let Some(buffer) = second.take_if(|_| value.is_err() && reader.saw_whole_float) {
+                reader.restart();
+                (reader.arena, reader.prefers_integers) = (Arena::new(buffer, len), true);
+                continue;
             }
+            if reader.large_floats > 0 && value.is_ok() {
+                refuse_narrowing(&mut reader, payload, third, |reader| {
+                    read::<T>(reader).is_ok()
+                })?;
+            }
+            return value;
         }
     }
 
@@ -143,6 +133,36 @@ impl Decoder {
             self.keys = SeenKeys::default();
         }
     }
+}
+
+fn read<'a, T: Deserialize<'a>>(reader: &mut Reader<'a, '_>) -> Result<T, DecodeError> {
+    reader.value(|reader| T::deserialize(reader))
+}
+
+/// Fails if one of the large numbers of a payload that has been decoded went to an `f32`. A marked
+/// number that goes to an `f64` ends a pass, so the next pass leaves one more as it is.
+#[cold]
+fn refuse_narrowing<'a, 't>(
+    reader: &mut Reader<'a, 't>,
+    payload: Raw<'_>,
+    buffer: &'a mut Vec<u8>,
+    decodes: fn(&mut Reader<'a, 't>) -> bool,
+) -> Result<(), DecodeError> {
+    let len = payload.text().len();
+    let passes = (KEPT / len).clamp(1, reader.large_floats as usize);
+    reader.arena = Arena::new(buffer, passes * len);
+    narrowing::take_narrowed();
+    for pass in 0..passes {
+        reader.restart();
+        reader.unmarked_floats = pass as u32;
+        let has_decoded = decodes(reader);
+        if let Some(number) = narrowing::take_narrowed() {
+            return Err(DecodeError::narrowed(&number).located_in(payload));
+        } else if has_decoded {
+            break;
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Decoder {

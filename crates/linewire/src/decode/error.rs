@@ -6,6 +6,7 @@ use linewire_core::{JsonError, Raw};
 use serde::de::{self, Expected, Unexpected};
 
 use super::culprit::{Culprit, MOST_PLACES, Step};
+use super::narrowing;
 
 pub(super) type Result<T> = std::result::Result<T, DecodeError>;
 
@@ -89,6 +90,12 @@ impl DecodeError {
             &format_args!("the number {} is out of range", quote(text)),
             false,
         )
+    }
+
+    pub(super) fn narrowed(text: &str) -> Self {
+        let found = Unexpected::Float(text.parse().unwrap_or_default());
+        let cause = format_args!("the number {} would be an infinite f32", quote(text));
+        Self::new(&cause, false).blaming(found)
     }
 
     /// A number of the peer's, as an error names it.
@@ -183,6 +190,7 @@ impl de::Error for DecodeError {
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        narrowing::note_refusal(found, expected);
         Self::mismatch("type", found, expected).blaming(found)
     }
 

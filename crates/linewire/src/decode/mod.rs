@@ -9,6 +9,7 @@ mod de;
 mod decoder;
 mod error;
 mod key;
+mod narrowing;
 mod number;
 mod reader;
 mod repeats;
@@ -20,6 +21,7 @@ mod tests;
 pub use decoder::Decoder;
 pub(crate) use decoder::decode_owned;
 pub use error::DecodeError;
+pub use repeats::allowing_repeated_keys;
 pub(crate) use scratch::Scratch;
 pub use tape::{Node, TapeReader};
 

@@ -49,13 +49,17 @@ pub(super) struct Reader<'a, 't> {
     at: usize,
     depth: usize,
     fault: Option<DecodeError>,
-    arena: Arena<'a>,
+    pub(super) arena: Arena<'a>,
     pub(super) keys: &'a mut SeenKeys,
     lossy: bool,
     /// Whether a number such as `3.0` went to a type that takes any value.
     pub(super) saw_whole_float: bool,
     /// Whether such a number is handed over as an integer.
     pub(super) prefers_integers: bool,
+    /// How many numbers past the range of `f32` serde has copied, and after how many of them the
+    /// others are [marked](super::narrowing).
+    pub(super) large_floats: u32,
+    pub(super) unmarked_floats: u32,
 }
 
 impl<'a, 't> Reader<'a, 't> {
@@ -78,13 +82,15 @@ impl<'a, 't> Reader<'a, 't> {
             lossy,
             saw_whole_float: false,
             prefers_integers: false,
+            large_floats: 0,
+            unmarked_floats: u32::MAX,
         }
     }
 
-    /// Goes back to the start, and from now on prefers integers.
+    /// Goes back to the start.
     #[cold]
-    pub(super) fn restart(&mut self, arena: Arena<'a>) {
-        (self.at, self.arena, self.prefers_integers) = (0, arena, true);
+    pub(super) fn restart(&mut self) {
+        (self.at, self.large_floats) = (0, 0);
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Finds a key that an object has twice, with eight bytes of memory for each key.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -8,6 +9,20 @@ use linewire_core::{JsonStr, Raw};
 
 /// An entry is a key's hash above this many bits of its offset in the payload.
 const OFFSET_BITS: u32 = 40;
+
+thread_local!(static ARE_ALLOWED: Cell<bool> = const { Cell::new(false) });
+
+/// Runs `decode`, in which only the decoded type itself can refuse a key that is given twice.
+pub fn allowing_repeated_keys<T>(decode: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ARE_ALLOWED.set(self.0);
+        }
+    }
+    let _restore = Restore(ARE_ALLOWED.replace(true));
+    decode()
+}
 
 /// The keys of the open objects, those of the innermost last.
 #[derive(Default)]
@@ -48,7 +63,7 @@ impl SeenKeys {
                 for &earlier in &same_hash[..index] {
                     let (earlier, later) = (key(earlier)?, key(later)?);
                     if earlier.chars().eq(later.chars()) {
-                        return Some(later);
+                        return Some(later).filter(|_| !ARE_ALLOWED.get());
                     }
                 }
             }

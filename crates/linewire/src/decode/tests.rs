@@ -360,6 +360,49 @@ fn a_float_out_of_range_is_refused_by_name() {
 }
 
 #[test]
+fn a_float_out_of_range_is_refused_where_serde_copies_it_first() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Flat<T> {
+        #[serde(flatten)]
+        inner: T,
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Tagged {
+        Star { masses: Vec<f64>, glow: Option<f32> },
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Narrow(f32),
+        Text(String),
+    }
+
+    let digits = format!("1{}", "0".repeat(39));
+    for number in ["1e39", "-3.5E38", &digits] {
+        let (text, refusal) = (
+            format!(r#"{{"a":{number}}}"#),
+            format!("a: the number {number} would be an infinite f32"),
+        );
+        assert_eq!(message::<Flat<One<f32>>>(&text), refusal);
+        assert_eq!(message::<One<Untagged>>(&text), refusal);
+        let wide = decode::<Flat<One<f64>>>(&text).map(|flat| flat.inner.a);
+        assert_eq!(wide, Ok(number.parse().unwrap()));
+    }
+    let star =
+        |glow| format!(r#"{{"kind":"Star","masses":[2e40,3e40],"x":"\n","y":1e50,"glow":{glow}}}"#);
+    assert_eq!(
+        message::<Tagged>(&star("1e39")),
+        "glow: the number 1e39 would be an infinite f32"
+    );
+    let (masses, glow) = (vec![2e40, 3e40], Some(f32::MAX));
+    assert_eq!(
+        decode(&star("3.4028235e38")),
+        Ok(Tagged::Star { masses, glow })
+    );
+}
+
+#[test]
 fn only_the_whole_payload_can_give_a_struct_by_position() {
     assert_eq!(decode("[1]"), Ok(One { a: 1 }));
     assert_eq!(

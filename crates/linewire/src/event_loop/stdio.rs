@@ -87,11 +87,6 @@ impl<H: Handler> StdioLoop<H> {
         })
     }
 
-    /// The handler, between steps.
-    pub fn handler_mut(&mut self) -> &mut H {
-        &mut self.driver.handler
-    }
-
     /// The connection, between steps.
     pub fn connection(&self) -> &Connection {
         &self.driver.connection

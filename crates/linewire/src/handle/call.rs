@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bytes::Bytes;
 use linewire_core::Raw;
 
 use super::OnLoop;
 use super::mailbox::{Mail, Mailbox, Patience};
 use super::outgoing::{Completion, Options, Outgoing, Slot, Token};
-use crate::sync::lock;
+use crate::output::Output;
 use crate::{Error, Payload};
 
 /// How long a thread that drove the connection last waits for another thread to take that over.
@@ -23,16 +22,17 @@ const HANDOVER_WAIT: Duration = Duration::from_secs(1);
 pub struct CallBuilder<'a> {
     mailbox: &'a Arc<Mailbox>,
     number: u64,
-    line: Result<Bytes, Error>,
+    line: Result<Output, Error>,
     options: Options,
     patience: Patience,
 }
 
 impl<'a> CallBuilder<'a> {
+    #[inline]
     pub(crate) fn new(
         mailbox: &'a Arc<Mailbox>,
         number: u64,
-        line: Result<Bytes, Error>,
+        line: Result<Output, Error>,
         patience: Patience,
     ) -> Self {
         Self {
@@ -103,10 +103,9 @@ impl<'a> CallBuilder<'a> {
     /// call fails with [`Error::Full`] instead.
     pub fn send(self) -> Call {
         let slot = Arc::new(Slot::default());
-        Call {
-            canceller: self.post(Completion::Slot(slot.clone())),
-            slot,
-        }
+        let canceller = self.canceller();
+        self.post(Completion::Slot(slot.clone()));
+        Call { slot, canceller }
     }
 
     /// Sends the call, and runs `callback` exactly once with its outcome.
@@ -117,10 +116,20 @@ impl<'a> CallBuilder<'a> {
         self,
         callback: impl FnOnce(Result<Raw<'_>, Error>) + Send + 'static,
     ) -> Canceller {
-        self.post(Completion::Callback(Box::new(callback)))
+        let canceller = self.canceller();
+        self.post(Completion::Callback(Box::new(callback)));
+        canceller
     }
 
-    fn post(self, completion: Completion) -> Canceller {
+    pub(crate) fn canceller(&self) -> Canceller {
+        Canceller {
+            mailbox: self.mailbox.clone(),
+            number: self.number,
+        }
+    }
+
+    #[inline]
+    pub(super) fn post(self, completion: Completion) {
         let Self {
             mailbox,
             number,
@@ -129,7 +138,7 @@ impl<'a> CallBuilder<'a> {
             mut patience,
         } = self;
         match line {
-            Ok(line) => {
+            Ok(mut line) => {
                 if patience == Patience::Blocking
                     && mailbox.wait_until_calls_fit(options.timeout, options.max_timeout)
                 {
@@ -137,17 +146,12 @@ impl<'a> CallBuilder<'a> {
                 }
                 let call = Outgoing {
                     number,
-                    line,
                     options,
                     completion,
                 };
-                mailbox.offer_call(call, patience);
+                mailbox.offer_call(call, &mut line, patience);
             }
             Err(error) => drop(completion.complete(Err(error), None)),
-        }
-        Canceller {
-            mailbox: mailbox.clone(),
-            number,
         }
     }
 }
@@ -186,7 +190,7 @@ impl Call {
     /// Blocks until the call ends.
     pub fn wait(self) -> Result<Payload, Error> {
         if !self.is_finished() {
-            let (mailbox, filled) = (&self.canceller.mailbox, &self.slot.filled);
+            let (mailbox, filled) = (&self.canceller.mailbox, &self.slot);
             if OnLoop::now()
                 || mailbox.is_driven_here()
                     && !filled.wait(HANDOVER_WAIT)
@@ -194,14 +198,14 @@ impl Call {
             {
                 return Err(Error::WouldDeadlock);
             }
-            self.slot.filled.wait(Duration::MAX);
+            self.slot.wait(Duration::MAX);
         }
         self.take_outcome()
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_finished(&self) -> bool {
-        self.slot.filled.is_set()
+        self.slot.is_set()
     }
 
     /// A handle with which another thread can cancel this call.
@@ -210,7 +214,7 @@ impl Call {
     }
 
     fn take_outcome(&self) -> Result<Payload, Error> {
-        let payload = lock(&self.slot.outcome).take().ok_or(Error::Cancelled)??;
+        let payload = self.slot.take().ok_or(Error::Cancelled)??;
         Ok(payload.lossy_strings(self.canceller.mailbox.lossy_strings))
     }
 }
@@ -219,7 +223,7 @@ impl Future for Call {
     type Output = Result<Payload, Error>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.slot.filled.poll(cx).map(|()| self.take_outcome())
+        self.slot.poll(cx).map(|()| self.take_outcome())
     }
 }
 

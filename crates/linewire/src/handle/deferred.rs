@@ -1,5 +1,8 @@
 //! The record of a request that is answered later.
 
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use linewire_core::Id;
 
 use super::latch::Latch;
@@ -8,6 +11,14 @@ use crate::sync::atomic::{AtomicBool, Ordering};
 /// Names a batch whose replies are being collected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct BatchKey(pub(crate) u64);
+
+/// A connection that requests are passed on to.
+pub(crate) trait Upstream: Debug + Send + Sync {
+    fn cancel(&self, number: u64);
+}
+
+/// Where a request was passed on to, and the number of that call.
+pub(crate) type Forwarded = (Arc<dyn Upstream>, u64);
 
 /// What the connection and the handles share of one deferred request. Once the last handle is gone,
 /// the connection fills it again for a later request.
@@ -23,6 +34,7 @@ pub(crate) struct Deferred {
     pub(crate) weight: usize,
     pub(crate) batch: Option<BatchKey>,
     pub(crate) cancelled: Latch,
+    pub(crate) forwarded: Option<Forwarded>,
     /// Nothing more is sent for it. Only the connection sets it.
     ended: AtomicBool,
 }
@@ -41,8 +53,17 @@ impl Deferred {
         self.ended = AtomicBool::new(false);
     }
 
+    /// Tells the handler, and the peer that the request was passed on to.
+    pub(crate) fn cancel(&self) {
+        self.cancelled.set();
+        if let Some((upstream, number)) = &self.forwarded {
+            upstream.cancel(*number);
+        }
+    }
+
+    #[inline]
     pub(crate) fn id(&self) -> Id<'_> {
-        Id::parse(self.id_text()).expect("the token was copied from an id")
+        Id::from_token(self.id_text())
     }
 
     #[inline]

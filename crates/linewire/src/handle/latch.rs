@@ -8,12 +8,18 @@ use crate::shield::shield;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Condvar, Mutex, lock, unpoisoned};
 
-#[derive(Default)]
-pub(crate) struct Latch {
-    /// Only set under the lock of `waiting`, so that no waiter misses it.
+/// It can carry a value to the one who waits.
+pub(crate) struct Latch<T = ()> {
+    /// Only set under the lock of `inner`, so that no waiter misses it.
     set: AtomicBool,
-    waiting: Mutex<Waiting>,
+    inner: Mutex<Inner<T>>,
     changed: Condvar,
+}
+
+struct Inner<T> {
+    value: Option<T>,
+    /// Most latches are never waited for, so this stands apart and they stay small.
+    waiting: Option<Box<Waiting>>,
 }
 
 #[derive(Default)]
@@ -23,17 +29,49 @@ struct Waiting {
     callbacks: Vec<Box<dyn FnOnce() + Send>>,
 }
 
+impl<T> Inner<T> {
+    fn waiting(&mut self) -> &mut Waiting {
+        self.waiting.get_or_insert_default()
+    }
+}
+
+impl<T> Default for Latch<T> {
+    fn default() -> Self {
+        Self {
+            set: AtomicBool::new(false),
+            inner: Mutex::new(Inner {
+                value: None,
+                waiting: None,
+            }),
+            changed: Condvar::new(),
+        }
+    }
+}
+
 impl Latch {
+    pub(crate) fn set(&self) {
+        self.fill(());
+    }
+}
+
+impl<T> Latch<T> {
+    #[inline]
     pub(crate) fn is_set(&self) -> bool {
         self.set.load(Ordering::Acquire)
     }
 
-    pub(crate) fn set(&self) {
-        let waiting = {
-            let mut waiting = lock(&self.waiting);
-            self.set.store(true, Ordering::Release);
-            mem::take(&mut *waiting)
+    pub(crate) fn take(&self) -> Option<T> {
+        lock(&self.inner).value.take()
+    }
+
+    pub(crate) fn fill(&self, value: T) {
+        let mut inner = lock(&self.inner);
+        inner.value = Some(value);
+        self.set.store(true, Ordering::Release);
+        let Some(waiting) = inner.waiting.take() else {
+            return;
         };
+        drop(inner);
         if waiting.threads {
             self.changed.notify_all();
         }
@@ -46,37 +84,37 @@ impl Latch {
     /// Blocks until it is set or the time is up, and says whether it is set.
     pub(crate) fn wait(&self, timeout: Duration) -> bool {
         let deadline = Instant::now().checked_add(timeout);
-        let mut waiting = lock(&self.waiting);
+        let mut inner = lock(&self.inner);
         while !self.is_set() {
-            waiting.threads = true;
-            waiting = match deadline.map(|at| at.saturating_duration_since(Instant::now())) {
-                None => unpoisoned(self.changed.wait(waiting)),
+            inner.waiting().threads = true;
+            inner = match deadline.map(|at| at.saturating_duration_since(Instant::now())) {
+                None => unpoisoned(self.changed.wait(inner)),
                 Some(Duration::ZERO) => return false,
-                Some(left) => {
-                    let woken = self.changed.wait_timeout(waiting, left);
-                    unpoisoned(woken).0
-                }
+                Some(left) => unpoisoned(self.changed.wait_timeout(inner, left)).0,
             };
         }
         true
     }
 
+    #[inline]
     pub(crate) fn poll(&self, cx: &Context<'_>) -> Poll<()> {
-        let mut waiting = lock(&self.waiting);
-        if self.is_set() {
-            return Poll::Ready(());
+        if !self.is_set() {
+            let mut inner = lock(&self.inner);
+            if !self.is_set() {
+                remember(&mut inner.waiting().tasks, cx.waker());
+                return Poll::Pending;
+            }
         }
-        remember(&mut waiting.tasks, cx.waker());
-        Poll::Pending
+        Poll::Ready(())
     }
 
     pub(crate) fn on_set(&self, callback: Box<dyn FnOnce() + Send>) {
-        let mut waiting = lock(&self.waiting);
+        let mut inner = lock(&self.inner);
         if self.is_set() {
-            drop(waiting);
+            drop(inner);
             callback();
         } else {
-            waiting.callbacks.push(callback);
+            inner.waiting().callbacks.push(callback);
         }
     }
 
@@ -84,15 +122,12 @@ impl Latch {
     #[inline]
     pub(crate) fn reset(&mut self) {
         self.set = AtomicBool::new(false);
-        let waiting = unpoisoned(self.waiting.get_mut());
-        waiting.threads = false;
-        waiting.tasks.clear();
-        waiting.callbacks.clear();
+        unpoisoned(self.inner.get_mut()).waiting = None;
     }
 
     /// Drops the callbacks of a latch that will never be set; they may own the latch.
     pub(crate) fn forget_callbacks(&self) {
-        let callbacks = mem::take(&mut lock(&self.waiting).callbacks);
+        let callbacks = (lock(&self.inner).waiting.as_mut()).map(|it| mem::take(&mut it.callbacks));
         drop(callbacks);
     }
 }
@@ -104,7 +139,7 @@ pub(crate) fn remember(tasks: &mut Vec<Waker>, waker: &Waker) {
     }
 }
 
-impl fmt::Debug for Latch {
+impl<T> fmt::Debug for Latch<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.is_set().fmt(f)
     }

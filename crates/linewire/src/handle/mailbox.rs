@@ -12,7 +12,7 @@ use bytes::Bytes;
 use linewire_core::{Encoder, Kernel};
 
 use super::OnLoop;
-use super::deferred::Deferred;
+use super::deferred::{Deferred, Upstream};
 use super::latch::remember;
 use super::latest::Latest;
 use super::outgoing::Outgoing;
@@ -35,7 +35,7 @@ pub(crate) enum Mail {
     },
     /// The place of a notification among those that a newer one may replace.
     Latest(usize),
-    Call(Outgoing),
+    Call(Outgoing, Line),
     Cancel(u64),
     Dialect(Dialect),
 }
@@ -44,6 +44,23 @@ pub(crate) enum Line {
     /// Its place in [`Post::text`].
     Small(Range<usize>),
     Large(Bytes),
+}
+
+impl Line {
+    #[inline]
+    pub(crate) fn bytes<'a>(&'a self, text: &'a [u8]) -> &'a [u8] {
+        match self {
+            Self::Small(range) => &text[range.clone()],
+            Self::Large(bytes) => bytes,
+        }
+    }
+
+    pub(crate) fn to_bytes(&self, text: &[u8]) -> Bytes {
+        match self {
+            Self::Small(_) => Bytes::copy_from_slice(self.bytes(text)),
+            Self::Large(bytes) => bytes.clone(),
+        }
+    }
 }
 
 /// What has been posted since the driver last looked. The driver swaps it for an empty one, so
@@ -298,14 +315,20 @@ impl Mailbox {
     }
 
     /// Posts a call, or ends it with the reason why it cannot be sent.
-    pub(crate) fn offer_call(self: &Arc<Self>, call: Outgoing, patience: Patience) {
+    pub(crate) fn offer_call(
+        self: &Arc<Self>,
+        call: Outgoing,
+        line: &mut Output,
+        patience: Patience,
+    ) {
+        let large = take_if_large(line);
         let mut state = lock(&self.state);
         if let Err(error) = self.admit(&state, state.backlog.held, patience) {
             drop(state);
             call.completion.complete(Err(error), None);
         } else {
-            state.mail_bytes += call.line.len();
-            self.push(state, Mail::Call(call));
+            let line = state.keep(line, large);
+            self.push(state, Mail::Call(call, line));
             self.pause_source_if_full(patience);
         }
     }
@@ -491,6 +514,12 @@ impl Mailbox {
 impl Wake for Mailbox {
     fn wake(self: Arc<Self>) {
         self.wake_driver(lock(&self.state));
+    }
+}
+
+impl Upstream for Mailbox {
+    fn cancel(&self, number: u64) {
+        self.post(Mail::Cancel(number));
     }
 }
 

@@ -8,7 +8,6 @@ use linewire_core::Raw;
 
 use super::latch::Latch;
 use crate::shield::shield;
-use crate::sync::{Mutex, lock};
 use crate::{Error, Payload};
 
 pub(crate) type OnProgress = Box<dyn FnMut(Raw<'_>) + Send>;
@@ -17,7 +16,6 @@ type OnReply = Box<dyn FnOnce(Result<Raw<'_>, Error>) + Send>;
 /// A call on its way to the connection.
 pub(crate) struct Outgoing {
     pub(crate) number: u64,
-    pub(crate) line: Bytes,
     pub(crate) options: Options,
     pub(crate) completion: Completion,
 }
@@ -48,11 +46,7 @@ pub(crate) enum Completion {
     Callback(OnReply),
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Slot {
-    pub(super) outcome: Mutex<Option<Result<Payload, Error>>>,
-    pub(super) filled: Latch,
-}
+pub(crate) type Slot = Latch<Result<Payload, Error>>;
 
 impl Completion {
     /// Says whether the callback, if any, returned without a panic.
@@ -60,8 +54,7 @@ impl Completion {
         match self {
             Self::Callback(callback) => shield(|| callback(outcome)),
             Self::Slot(slot) => {
-                *lock(&slot.outcome) = Some(outcome.map(|raw| Payload::keep(raw, line)));
-                slot.filled.set();
+                slot.fill(outcome.map(|raw| Payload::keep(raw, line)));
                 true
             }
         }

@@ -11,7 +11,7 @@ use super::OnLoop;
 use super::deferred::Deferred;
 use super::mailbox::{Mail, Mailbox, Need, Patience};
 use crate::decode::decode_owned;
-use crate::output::{Output, to_bytes};
+use crate::output::Output;
 use crate::owned_id::with_number;
 use crate::{CallBuilder, Config, Counters, DecodeError, Dialect, EncodeError, Error, Raw};
 
@@ -49,11 +49,20 @@ impl Peer {
 
     /// Prepares a call that has options, is awaited, or ends in a callback.
     pub fn request(&self, method: &str, params: &(impl Serialize + ?Sized)) -> CallBuilder<'_> {
-        let number = self.mailbox.next_call_number();
-        let encoder = self.mailbox.encoder;
-        let line = with_number(number, |id| {
-            to_bytes(|out| encoder.request(out, id, method, params))
-        });
+        self.prepare(|out, number| {
+            with_number(number, |id| {
+                self.mailbox.encoder.request(out, id, method, params)
+            })
+        })
+    }
+
+    #[inline]
+    fn prepare(
+        &self,
+        encode: impl FnOnce(&mut Output, u64) -> Result<(), EncodeError>,
+    ) -> CallBuilder<'_> {
+        let (number, mut line) = (self.mailbox.next_call_number(), Output::default());
+        let line = encode(&mut line, number).map(|()| line);
         CallBuilder::new(
             &self.mailbox,
             number,
@@ -71,23 +80,18 @@ impl Peer {
         method: &str,
         write: impl FnOnce(&mut Output, u64) -> Result<(), EncodeError>,
     ) -> CallBuilder<'_> {
-        let number = self.mailbox.next_call_number();
-        let line = to_bytes(|out| {
-            out.copy(br#"{"jsonrpc":"2.0","id":"#);
-            out.copy(itoa::Buffer::new().format(number).as_bytes());
-            out.copy(br#","method":"#);
+        self.prepare(|out, number| {
+            out.copy_all([
+                br#"{"jsonrpc":"2.0","id":"#,
+                itoa::Buffer::new().format(number).as_bytes(),
+                br#","method":"#,
+            ]);
             self.mailbox.encoder.value(out, method)?;
             out.copy(br#","params":"#);
             write(out, number)?;
             out.copy(b"}\n");
             Ok(())
-        });
-        CallBuilder::new(
-            &self.mailbox,
-            number,
-            line.map_err(Error::from),
-            self.patience,
-        )
+        })
         .without_token()
     }
 

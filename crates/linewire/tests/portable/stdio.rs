@@ -6,22 +6,18 @@ use std::process::{Child, Command, Output, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use linewire_tests::wait_until;
+use linewire_tests::{process, wait_until};
 use serde_json::{Value, json};
 
 use crate::fixture::{self, BANNER};
 use crate::support::{Scratch, request, start};
 
-fn piped(mut command: Command) -> Child {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped());
-    command.stderr(Stdio::piped()).spawn().unwrap()
+fn piped(command: Command) -> Child {
+    process::piped(command).spawn().unwrap()
 }
 
 fn run(input: String) -> Output {
-    let mut server = piped(fixture::command("server"));
-    let mut stdin = server.stdin.take().unwrap();
-    thread::spawn(move || stdin.write_all(input.as_bytes()).unwrap());
-    let output = server.wait_with_output().unwrap();
+    let output = process::finish(piped(fixture::command("server")), input.as_bytes());
     assert!(output.status.success(), "{output:?}");
     output
 }

@@ -1,11 +1,12 @@
 //! The decoder and the tape, against serde_json.
 //!
-//! Each difference that `Decoder` documents is allowed for here, and no other.
+//! Each difference that docs/lazy-parser.md lists is allowed for here, and no other.
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use linewire::{DecodeError, Decoder, Node, Payload, TapeReader};
+use linewire::internal::Decoder;
+use linewire::{DecodeError, Node, Payload, TapeReader};
 use linewire_core::{Kernel, Raw};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;

@@ -28,7 +28,6 @@ mod redaction;
 mod revision;
 mod schema;
 mod server;
-mod sync;
 mod types;
 
 pub use linewire::{self, RpcError};
@@ -42,6 +41,7 @@ pub use crate::types::*;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::client::opening::*;
+    pub use crate::revision::LOG_LEVELS;
     pub use crate::schema::internal::*;
     pub use crate::server::router::Router;
 }

@@ -7,6 +7,18 @@ use linewire::Dialect;
 /// The longest URI that a server reads or subscribes to, in bytes.
 pub(crate) const MAX_URI: usize = 8192;
 
+/// The levels of log messages, from the least severe.
+pub const LOG_LEVELS: [&str; 8] = [
+    "debug",
+    "info",
+    "notice",
+    "warning",
+    "error",
+    "critical",
+    "alert",
+    "emergency",
+];
+
 /// A revision of the Model Context Protocol. Later revisions compare greater.
 ///
 /// ```

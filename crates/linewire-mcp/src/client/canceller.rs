@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
+use linewire::internal::lock;
+
 use super::queue::Place;
-use crate::sync::lock;
 
 /// Cancels one request, from any thread. It comes from [`Call::canceller`](crate::Call::canceller),
 /// and dropping it does nothing.

@@ -1,10 +1,10 @@
 //! A request before it is sent. Its `_meta` is added only once the server's era is known.
 
 use std::borrow::Cow;
-use std::cell::Cell;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use linewire::internal::lock;
 use linewire::internal::{Encoder, Output, Sink};
 use linewire::{EncodeError, Kernel, Payload, Peer, Raw};
 use serde::ser::Error as _;
@@ -253,7 +253,7 @@ impl Draft {
             let request = peer.request_with(&self.method, |out, id| write(out, Some(id)));
             request.id_is_progress_token().on_progress(move |params| {
                 if let Ok(progress) = decode_lossy(params) {
-                    callback.lock().unwrap_or_else(PoisonError::into_inner)(progress);
+                    lock(&callback)(progress);
                 }
             })
         } else if has_own_token {
@@ -294,27 +294,13 @@ fn copy_except<'a>(
     Ok(())
 }
 
-/// Encodes through a buffer that each thread reuses, so that the result is the one allocation.
 #[inline]
 fn encode_object(
     write: impl FnOnce(&mut ObjectWriter<'_>) -> Result<(), EncodeError>,
 ) -> Result<Arc<[u8]>, EncodeError> {
-    /// A buffer that has grown past this is freed.
-    const KEPT: usize = 64 << 10;
-    thread_local!(static BUFFER: Cell<Option<Box<Output>>> = const { Cell::new(None) });
-
-    let mut out = BUFFER
-        .try_with(Cell::take)
-        .ok()
-        .flatten()
-        .unwrap_or_default();
+    let mut out = Output::default();
     let mut object = ObjectWriter::open(&mut out);
     write(&mut object)?;
     object.close();
-    let encoded: Arc<[u8]> = out.written_since(0).into();
-    if encoded.len() <= KEPT {
-        out.truncate(0);
-        let _ = BUFFER.try_with(|buffer| buffer.set(Some(out)));
-    }
-    Ok(encoded)
+    Ok(out.written_since(0).into())
 }

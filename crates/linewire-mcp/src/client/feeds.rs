@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use linewire::internal::lock;
 use linewire::{Canceller, Peer, Raw, RpcError};
 use serde_json::json;
 
@@ -17,7 +18,6 @@ use super::runs::{Runs, Session};
 use super::settings::Settings;
 use super::wait::block_for;
 use crate::revision::{MAX_URI, meta};
-use crate::sync::lock;
 use crate::types::{Change, Filter, JsonText};
 
 /// Past this many different unread changes, they are replaced by [`Change::Missed`].

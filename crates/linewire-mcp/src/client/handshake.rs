@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use linewire::internal::lock;
 use linewire::{Canceller, Payload};
 
 use super::error::Error;
@@ -13,7 +14,6 @@ use super::opening::{
 use super::runs::{Runs, Session};
 use super::settings::Settings;
 use crate::revision::Revision;
-use crate::sync::lock;
 use crate::types::JsonText;
 
 /// What is known of a server's era. The loop sets it as it reads the answer to the probe, so it

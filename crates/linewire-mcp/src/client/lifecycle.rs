@@ -4,6 +4,7 @@
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 
+use linewire::internal::lock;
 use linewire::{Child, Diagnostic, Event, Exit, Handler, Notification, Peer, Request, RpcError};
 
 use super::error::Error;
@@ -12,7 +13,6 @@ use super::handshake::{Era, Handshake};
 use super::runs::Runs;
 use super::settings::{ServerEvent, Settings};
 use crate::revision::Revision;
-use crate::sync::lock;
 
 /// What a client's handles share with its handler on the loop.
 pub(super) struct Lifecycle {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use linewire::internal::{lock, unpoisoned};
+
 use super::draft::Draft;
 use super::error::Error;
-use crate::sync::lock;
 
 /// The bytes of waiting requests at which [`Queue::wait_for_room`] blocks.
 const LIMIT: usize = 16 << 20;
@@ -77,7 +78,7 @@ impl Queue {
         });
         let waited = (self.has_room)
             .wait_timeout_while(lock(&self.places), timeout, |places| places.bytes > LIMIT);
-        drop(waited.unwrap_or_else(PoisonError::into_inner));
+        drop(unpoisoned(waited));
     }
 
     /// Ends the wait of every request, in order, with what `settle` makes of it. The caller wakes

@@ -2,17 +2,17 @@
 //! a start to its exit.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 use std::task::{Poll, Waker};
 use std::thread::{self, ThreadId};
 
 use linewire::Peer;
+use linewire::internal::{lock, unpoisoned};
 
 use super::draft::Draft;
 use super::error::Error;
 use super::opening::Agreement;
 use super::queue::{Queue, Sent, Ticket};
-use crate::sync::lock;
 use crate::types::JsonText;
 
 /// What the client and one run of the server have agreed.
@@ -93,13 +93,13 @@ impl State {
 
 impl Runs {
     fn state(&self) -> RwLockReadGuard<'_, State> {
-        self.state.read().unwrap_or_else(PoisonError::into_inner)
+        unpoisoned(self.state.read())
     }
 
     /// Changes the state, and wakes those who wait for that and those whom `change` adds.
     fn update<T>(&self, change: impl FnOnce(&mut State, &mut Vec<Waker>) -> T) -> T {
         let mut wakers = Vec::new();
-        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        let mut state = unpoisoned(self.state.write());
         let changed = change(&mut state, &mut wakers);
         drop(state);
         wakers.append(&mut lock(&self.waiters));

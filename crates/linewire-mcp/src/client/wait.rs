@@ -31,9 +31,8 @@ fn block_until<T>(future: impl Future<Output = T>, deadline: Option<Instant>) ->
     let mut future = pin!(future);
     // One for each thread, so that a list of waiters does not grow with every wait that times out.
     thread_local!(static WAKER: Waker = unparker());
-    let waker = WAKER.try_with(Waker::clone).unwrap_or_else(|_| unparker());
-    loop {
-        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+    let mut wait = |waker: &Waker| loop {
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(waker)) {
             return Some(value);
         }
         match deadline {
@@ -42,5 +41,8 @@ fn block_until<T>(future: impl Future<Output = T>, deadline: Option<Instant>) ->
                 thread::park_timeout(deadline.checked_duration_since(Instant::now())?)
             }
         }
-    }
+    };
+    WAKER
+        .try_with(&mut wait)
+        .unwrap_or_else(|_| wait(&unparker()))
 }

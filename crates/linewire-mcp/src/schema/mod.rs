@@ -1,9 +1,11 @@
 //! JSON Schemas: deriving them from Rust types, and enforcing them on JSON text.
 //!
 //! `derive` gives a type's exact schema, which is the one enforced, and `portable` turns it into
-//! the form that is listed. `outline` indexes a schema for the walks in `plain`, `rewrite` and
-//! `probe`. `rules` puts these together for one tool, with `validator` for all that is not plain.
+//! the form that is listed. `outline` indexes a schema for the walks in `plain`, `rewrite`,
+//! `aliases` and `probe`. `rules` puts these together for one tool, with `validator` for all that is
+//! not plain.
 
+mod aliases;
 mod derive;
 mod keywords;
 mod number;

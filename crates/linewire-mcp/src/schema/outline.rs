@@ -72,7 +72,7 @@ impl Node {
 }
 
 /// The subschemas that apply to one value.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Place(Vec<Applied>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,6 +153,26 @@ impl Outline {
             }
         }
         None
+    }
+
+    /// The node that holds all the rules for an object or an array, unless several may.
+    pub fn only_node(&self, id: NodeId) -> Option<&Node> {
+        let node = &self.nodes[id];
+        let is_null = |id: &NodeId| self.nodes[*id].types == Types::NULL;
+        let mut inner = node
+            .all
+            .iter()
+            .chain(node.any.iter().flatten())
+            .filter(|id| !is_null(id));
+        let is_leaf = |node: &Node| node.all.is_empty() && node.any.is_empty();
+        match (inner.next(), inner.next()) {
+            (None, _) => Some(node),
+            (Some(&id), None) if node.properties.is_empty() => {
+                Some(&self.nodes[id]).filter(|it| is_leaf(it))
+            }
+            _ => None,
+        }
+        .filter(|node| node.by_pattern.is_empty())
     }
 
     /// At least the types that a value may have at `place`. A branch that does not mention the

@@ -45,7 +45,8 @@ pub(super) fn type_enforces(outline: &Outline, decode: Decode) -> bool {
         };
         let reason = error.to_string();
         match fault.reason {
-            Reason::Any => true,
+            // The decoder finds such a number only within a budget, which other numbers can use up.
+            Reason::Any => !reason.ends_with("infinite f32"),
             Reason::WrongType => ["array", "sequence"]
                 .iter()
                 .any(|name| reason.contains(&format!("invalid type: {name}"))),

@@ -195,7 +195,7 @@ fn respell_scalar(text: &str) -> Option<String> {
 
 /// Whether `node` may be the variant that `object` is meant as: it has the required members, and
 /// no tag names another variant.
-fn may_describe(outline: &Outline, node: &Node, object: Raw<'_>) -> bool {
+pub(super) fn may_describe(outline: &Outline, node: &Node, object: Raw<'_>) -> bool {
     let has = |name: &str| {
         let Ok(Some(value)) = object.get(name) else {
             return false;

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::aliases::{self, TryDecode};
 use super::derive;
 use super::keywords::{change_all, is_annotation, list, subschemas};
 use super::number::range_of;
@@ -114,7 +115,7 @@ impl InputRules {
     ) -> Result<A, Refusal> {
         match self.origin {
             Origin::Derived { .. } if arguments.is_object() => match decode(arguments) {
-                Ok(value) if self.type_enforces() || self.checker.check(arguments).is_ok() => {
+                Ok(value) if self.type_enforces() || self.passes_with_no_alias(arguments) => {
                     return Ok(value);
                 }
                 Err(error) if error.is_syntax() => return Err(error.into()),
@@ -122,8 +123,9 @@ impl InputRules {
             },
             Origin::Derived { .. } => {}
             Origin::Written | Origin::Unit => {
-                let mended = self.mend(arguments, lenient)?;
-                return Ok(decode(self.text_to_decode(mended.as_deref(), arguments))?);
+                if self.passes_plainly(arguments, &mut []) {
+                    return Ok(decode(self.text_to_decode(None, arguments))?);
+                }
             }
         }
         self.rewrite_and_decode(arguments, quoted(lenient), &decode)
@@ -138,7 +140,7 @@ impl InputRules {
         self.rewrite_and_decode(arguments, Quoted::EveryMember, &decode)
     }
 
-    /// Whether a plain schema passes the arguments as they are. If so, `listed` has the first of
+    /// Whether a plain schema passes the arguments as they are, with no allocation. If so, `listed` has the first of
     /// its properties that they hold.
     #[inline]
     pub fn passes_plainly<'a>(
@@ -152,15 +154,42 @@ impl InputRules {
     }
 
     /// Checks the arguments of a tool that reads them itself. Gives the text to read in their
-    /// place, or `None` if they pass as they are, which a plain schema finds with no allocation.
-    #[inline]
+    /// place, or `None` if they pass as they are.
     pub fn mend(&self, arguments: Raw<'_>, lenient: bool) -> Result<Option<String>, Refusal> {
-        if self.passes_plainly(arguments, &mut []) {
-            return Ok(None);
-        }
         let mended = self.rewrite(arguments, quoted(lenient))?;
         self.checker.check(replaced(mended.as_deref(), arguments))?;
         Ok(mended)
+    }
+
+    /// For arguments that have passed [`mend`](Self::mend): replaces the aliases that `decode`
+    /// knows, and checks the members that had them.
+    pub fn check_aliases(
+        &self,
+        arguments: Raw<'_>,
+        decode: TryDecode<'_>,
+    ) -> Result<Option<String>, Refusal> {
+        let renamed = self.replace_aliases(arguments, decode)?;
+        if let Some(text) = &renamed {
+            self.checker.check(Raw::new(text, arguments.kernel()))?;
+        }
+        Ok(renamed)
+    }
+
+    fn replace_aliases(
+        &self,
+        arguments: Raw<'_>,
+        decode: TryDecode<'_>,
+    ) -> Result<Option<String>, Violation> {
+        let outline = &self.checker.outline;
+        if matches!(self.origin, Origin::Unit) || !aliases::may_be_used(outline, arguments) {
+            return Ok(None);
+        }
+        aliases::replace(outline, arguments, decode)
+    }
+
+    fn passes_with_no_alias(&self, arguments: Raw<'_>) -> bool {
+        !aliases::may_be_used(&self.checker.outline, arguments)
+            && self.checker.check(arguments).is_ok()
     }
 
     /// Whether a call that decodes needs no further check.
@@ -193,7 +222,9 @@ impl InputRules {
         quoted: Quoted,
         decode: &dyn Fn(Raw<'_>) -> Result<A, DecodeError>,
     ) -> Result<A, Refusal> {
-        let mended = self.rewrite(arguments, quoted)?;
+        let mut mended = self.rewrite(arguments, quoted)?;
+        let spelled = replaced(mended.as_deref(), arguments);
+        mended = (self.replace_aliases(spelled, &mut |raw| decode(raw).map(drop))?).or(mended);
         let checked = self.checker.check(replaced(mended.as_deref(), arguments));
         let decode = || decode(self.text_to_decode(mended.as_deref(), arguments));
         let Err(violation) = checked else {
@@ -227,7 +258,7 @@ fn replaced<'a>(text: Option<&'a str>, original: Raw<'a>) -> Raw<'a> {
 }
 
 /// Gives each number the bounds of its Rust type. Inside a flattened struct or a tagged enum, serde
-/// would refuse a large integer without naming its field, and turn `1e39` into an infinite `f32`.
+/// would refuse a large integer without naming its field.
 fn add_ranges_of_formats(schema: &mut Value) {
     change_all(schema, &mut |schema| {
         let format = schema.get("format").and_then(Value::as_str);

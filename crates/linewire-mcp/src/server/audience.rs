@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
+use linewire::internal::lock;
 use linewire::{CallContext, Id, Peer, Responder, RpcError};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,7 +15,6 @@ use super::exchange::{Exchange, ReplyHook, Way};
 use super::params::Method;
 use super::template::normalize_uri;
 use crate::revision::{MAX_URI, Revision, meta};
-use crate::sync::lock;
 use crate::types::{Change, Filter};
 
 const MAX_LISTENERS: usize = 64;

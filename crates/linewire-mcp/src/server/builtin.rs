@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use linewire::internal::lock;
 use linewire::{Payload, RpcError};
 use serde::Deserialize;
 
@@ -12,7 +13,6 @@ use super::params::{self, Params, ParamsReader, severity, string};
 use super::registry::Registry;
 use super::state::{Handler, Offers, Session};
 use crate::revision::{Revision, meta};
-use crate::sync::lock;
 use crate::types::{Filter, JsonText, ObjectWriter, Shaped};
 
 /// The largest `subscriptions/listen`, in bytes of params.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use linewire::internal::lock;
 use linewire::{Error, Id, Kernel, Payload, Peer, Raw};
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +13,6 @@ use serde_json::Value;
 use super::params::severity;
 use super::state::{Context, Server};
 use crate::revision::{Revision, meta};
-use crate::sync::lock;
 use crate::types::{Change, Implementation, decode_lossy, tree};
 
 #[derive(Serialize)]

@@ -1,6 +1,5 @@
 //! A call that is being answered, and the one writer of replies.
 
-use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
 
@@ -15,9 +14,6 @@ use super::params::{Method, quote};
 use crate::revision::{Revision, code, meta};
 use crate::schema::OutputRules;
 use crate::types::{ObjectWriter, Shaped, ToolResult};
-
-/// A thread keeps its buffer for structured results unless one has grown it past this.
-const KEPT_BUFFER: usize = 256 * 1024;
 
 /// Middleware's view of a reply, which it may change.
 pub(super) type ReplyHook = Box<dyn FnOnce(&mut Result<Payload, RpcError>) + Send>;
@@ -131,21 +127,11 @@ impl<'a> Exchange<'a> {
     /// the text, and as they are as the structured content.
     #[inline]
     pub(super) fn send_structured(&mut self, value: &impl Serialize) -> Result<(), Failure> {
-        thread_local!(static BUFFER: Cell<Option<Box<Output>>> = const { Cell::new(None) });
-        let mut buffer = BUFFER
-            .try_with(Cell::take)
-            .ok()
-            .flatten()
-            .unwrap_or_default();
-        let sent = match Encoder::default().value(&mut *buffer, value) {
-            Ok(()) => self.send_structured_json(buffer.written_since(0)),
+        let json = &mut Output::default();
+        match Encoder::default().value(json, value) {
+            Ok(()) => self.send_structured_json(json.written_since(0)),
             Err(error) => Err(format!("the tool's result could not be encoded: {error}").into()),
-        };
-        if buffer.position() <= KEPT_BUFFER {
-            buffer.truncate(0);
-            let _ = BUFFER.try_with(|kept| kept.set(Some(buffer)));
         }
-        sent
     }
 
     fn send_structured_json(&mut self, json: &[u8]) -> Result<(), Failure> {

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Wake, Waker};
 
-use crate::sync::lock;
+use linewire::internal::lock;
 
 /// A call of an async handler, for a runtime to drive. See [`Server::spawn_with`](crate::Server::spawn_with).
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;

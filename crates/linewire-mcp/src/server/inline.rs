@@ -23,6 +23,8 @@ pub struct InlineCall<'a> {
     arguments: Raw<'a>,
     /// Some arguments that the schema's check has found already.
     listed: [Option<Member<'a>>; REMEMBERED_ARGUMENTS],
+    /// The rules that a member sent under an alias has yet to be held to. Only its type knows those.
+    alias_rules: Option<&'a InputRules>,
 }
 
 /// Holds the arguments to `rules`, and then runs `handler`.
@@ -50,10 +52,9 @@ fn mend_and_run(
         Ok(mended) => {
             let mended = mended.as_ref().map(|text| Raw::new(text, Kernel::detect()));
             let arguments = mended.unwrap_or(call.arguments);
-            run(
-                &mut InlineCall::new(call.exchange.take(), arguments),
-                handler,
-            );
+            let mut call = InlineCall::new(call.exchange.take(), arguments);
+            call.alias_rules = Some(rules);
+            run(&mut call, handler);
         }
         Err(refusal) => call.exchange.fail(Failure::of_tool_arguments(refusal)),
     }
@@ -79,6 +80,7 @@ impl<'a> InlineCall<'a> {
             exchange,
             arguments,
             listed: [None; REMEMBERED_ARGUMENTS],
+            alias_rules: None,
         }
     }
 
@@ -95,8 +97,17 @@ impl<'a> InlineCall<'a> {
         let Some(Way::Now(request)) = &mut self.exchange.way else {
             return Err("the call has been answered".into());
         };
+        let mut renamed = None;
+        if let Some(rules) = self.alias_rules {
+            let decode = &mut |raw: Raw<'_>| request.decode_part::<T>(raw).map(drop);
+            let checked = rules.check_aliases(self.arguments, decode);
+            renamed = checked.map_err(Failure::of_tool_arguments)?;
+        }
+        let renamed = renamed
+            .as_ref()
+            .map(|text| Raw::new(text, self.arguments.kernel()));
         request
-            .decode_part(self.arguments)
+            .decode_part(renamed.unwrap_or(self.arguments))
             .map_err(|error| match error.is_syntax() {
                 true => RpcError::from(error).into(),
                 false => format!("invalid arguments: {error}").into(),

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
 
+use linewire::internal::lock;
 use linewire::{Payload, Raw, Responder, RpcError};
 use serde_json::json;
 
@@ -18,7 +19,6 @@ use super::pool::{Pool, Work};
 use super::seal::Binding;
 use super::state::{Blocking, Context, Details, Facts, Run, Session};
 use crate::revision::code;
-use crate::sync::lock;
 use crate::types::{InputRequest, InputRequired, Shaped, Unaskable};
 
 /// How often a handler may ask a legacy client for input within one request.

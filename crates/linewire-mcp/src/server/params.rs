@@ -7,7 +7,7 @@ use linewire::{JsonError, Payload, Raw, RpcError};
 use serde_json::json;
 
 use super::failure::malformed;
-use crate::revision::{MAX_URI, Revision, code, meta};
+use crate::revision::{LOG_LEVELS, MAX_URI, Revision, code, meta};
 
 /// The most characters of a client's text that an error quotes.
 const MAX_QUOTE: usize = 200;
@@ -16,18 +16,6 @@ const MAX_REMEMBERED: usize = 1024;
 
 /// The revisions that a request may name in its `_meta`.
 pub(super) const STATELESS: [&str; 1] = [Revision::V2026_07_28.name()];
-
-/// The levels of log messages, from the least severe.
-const LOG_LEVELS: [&str; 8] = [
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-];
 
 /// The methods, as far as their replies differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

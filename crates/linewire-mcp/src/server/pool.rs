@@ -13,13 +13,12 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{io, mem, thread};
 
 use linewire::internal::shield;
-
-use crate::sync::lock;
+use linewire::internal::{lock, unpoisoned};
 
 const IDLE_LIFE: Duration = Duration::from_secs(10);
 /// A wait is noticed at the second tick after it began, so within a millisecond.
@@ -343,7 +342,7 @@ fn wait<'a, T>(
     timeout: Duration,
 ) -> (MutexGuard<'a, T>, bool) {
     let woken = condition.wait_timeout(guard, timeout);
-    let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
+    let (guard, wait) = unpoisoned(woken);
     (guard, wait.timed_out())
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use linewire::internal::lock;
 use linewire::{Config, Handler, StdioLoop};
 
 use super::extensions::Extensions;
@@ -10,7 +11,6 @@ use super::job::Workers;
 use super::pool::{Driver, Pool, Step};
 use super::router::Router;
 use super::state::Server;
-use crate::sync::lock;
 
 /// With this much output unwritten, no further call starts. It is half of the engine's default
 /// limit, so the thread that is to write the output seldom has to wait for room in it.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, RwLock};
 
+use linewire::internal::lock;
 use serde_json::{Value, json};
 
 use super::audience::Announcer;
@@ -11,7 +12,6 @@ use super::executor::Task;
 use super::failure::Failure;
 use super::middleware::Incoming;
 use super::state::{Context, Server, ServerState};
-use crate::sync::lock;
 use crate::types::{Change, Implementation};
 
 const DEFAULT_WORKERS: usize = 32;

@@ -3,8 +3,9 @@
 
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 
+use linewire::internal::{lock, unpoisoned};
 use linewire::{CallContext, Payload, Peer};
 
 use super::asking::Answers;
@@ -64,21 +65,13 @@ impl Server {
     /// No code of the user's may run while this is held.
     #[inline]
     pub(super) fn catalog(&self) -> RwLockReadGuard<'_, Offers> {
-        self.0
-            .catalog
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
+        unpoisoned(self.0.catalog.read())
     }
 
     /// Whatever `edit` replaces, it returns, so that it is dropped after the lock is released.
     pub(super) fn edit<T>(&self, edit: impl FnOnce(&mut Offers) -> T) -> T {
-        edit(
-            &mut self
-                .0
-                .catalog
-                .write()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
+        let mut catalog = unpoisoned(self.0.catalog.write());
+        edit(&mut catalog)
     }
 
     pub(super) fn announce(&self, change: Change) -> Self {
@@ -89,7 +82,7 @@ impl Server {
     }
 
     pub(super) fn sealing_key(&self) -> Result<Key, String> {
-        match &mut *crate::sync::lock(&self.0.state_key) {
+        match &mut *lock(&self.0.state_key) {
             Some(key) => Ok(*key),
             unset => Ok(*unset.insert(seal::random()?)),
         }

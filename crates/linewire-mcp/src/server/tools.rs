@@ -125,6 +125,7 @@ impl Server {
     }
 
     /// The listing of the tool with this name.
+    #[doc(hidden)]
     pub fn find_tool(&self, name: &str) -> Option<Tool> {
         match &self.catalog().tools.get(name)?.handler.role {
             Role::Tool(tool, _) => Some(tool.clone()),

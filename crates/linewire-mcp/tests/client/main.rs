@@ -7,7 +7,4 @@ mod script;
 mod subscriptions;
 mod types;
 
-use std::time::Duration;
-
-/// How long a test waits for something that is bound to happen.
-const PATIENCE: Duration = Duration::from_secs(60);
+use linewire_tests::PATIENCE;

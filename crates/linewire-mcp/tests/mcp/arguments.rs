@@ -279,6 +279,66 @@ fn each_listed_rule_is_enforced_and_named() {
 }
 
 #[test]
+fn a_value_under_an_alias_is_held_to_the_rules_of_its_field() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    struct Page {
+        #[serde(alias = "limit", alias = "n")]
+        #[schemars(range(max = 100))]
+        rows: Option<u16>,
+        #[serde(alias = "q")]
+        #[schemars(length(max = 2))]
+        query: Option<String>,
+        #[schemars(skip)]
+        hidden: Option<u8>,
+    }
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[serde(tag = "kind")]
+    enum Step {
+        Read {
+            #[serde(flatten)]
+            page: Page,
+        },
+        Stop,
+    }
+    #[derive(Debug, Deserialize, JsonSchema)]
+    struct Plan {
+        #[serde(default, alias = "todo")]
+        steps: Vec<Step>,
+    }
+
+    let (page, plan) = (tool::<Page>(), tool::<Plan>());
+    assert_eq!(
+        page(r#"{"other":1,"hidden":2,"limit":100,"q":"ab"}"#),
+        r#"Page { rows: Some(100), query: Some("ab"), hidden: Some(2) }"#
+    );
+    assert_eq!(
+        plan(r#"{"todo":[{"kind":"Read","n":7,"x":0}]}"#),
+        "Plan { steps: [Read { page: Page { rows: Some(7), query: None, hidden: None } }] }"
+    );
+    for (outcome, start) in [
+        (page(r#"{"limit":101}"#), "! rows: the value is greater"),
+        (
+            page(r#"{"hidden":2,"x":[],"\u006e":101}"#),
+            "! rows: the value is greater",
+        ),
+        (page(r#"{"n":1,"q":"abc"}"#), "! query: the value is longer"),
+        (page(r#"{"n":1,"rows":2}"#), "! duplicate field `rows`"),
+        (
+            plan(r#"{"todo":[{"kind":"Stop"},{"kind":"Read","n":101}]}"#),
+            "! steps[1]",
+        ),
+    ] {
+        assert!(outcome.starts_with(start), "{outcome}");
+    }
+    let others = String::from_iter((0..100).map(|index| format!(r#""x{index}":0,"#)));
+    assert!(page(&format!(r#"{{{others}"rows":1}}"#)).starts_with("Page { rows: Some(1)"));
+    assert_eq!(
+        page(&format!(r#"{{{others}"limit":101}}"#)),
+        "! `rows` was sent under another name; use the names that the schema lists"
+    );
+}
+
+#[test]
 fn a_tool_without_arguments_still_needs_well_formed_ones() {
     let server = Server::new("arguments", "1").tool(Tool::new("t", ""), |(), _| "()");
     expect(

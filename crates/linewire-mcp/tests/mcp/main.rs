@@ -21,7 +21,4 @@ mod server_questions;
 mod server_stdio;
 mod spec;
 
-use std::time::Duration;
-
-/// How long a test waits for something that is bound to happen.
-const PATIENCE: Duration = Duration::from_secs(60);
+use linewire_tests::PATIENCE;

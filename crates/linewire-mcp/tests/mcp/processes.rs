@@ -1,12 +1,15 @@
 //! The handshake and restarts, on real processes. The server is this test binary, run again.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use linewire::{Event, Handler, Launch, Request, Restart, RpcError};
 use linewire_mcp::{Change, Client, Error, Filter, Revision, Tool};
+use linewire_tests::message::{notification, request};
+use linewire_tests::process::piped;
+use linewire_tests::server::Server;
 use serde_json::{Value, json};
 
 use crate::{PATIENCE, fixture, raw};
@@ -119,14 +122,7 @@ fn restart() -> Option<Restart> {
 #[test]
 fn requests_before_initialize_are_answered() {
     let log = tempfile::NamedTempFile::new().unwrap();
-    let mut child = command("sound", log.path())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut input = child.stdin.take().unwrap();
-    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let mut replies = lines.filter_map(|line| serde_json::from_str::<Value>(&line.unwrap()).ok());
+    let mut server = Server::spawn(piped(command("sound", log.path())));
     let meta = raw::modern_meta(json!({}));
     for (method, params, pointer, expected) in [
         (
@@ -162,28 +158,22 @@ fn requests_before_initialize_are_answered() {
             json!("2025-06-18"),
         ),
     ] {
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "method": "notifications/unknown"})
-        )
-        .unwrap();
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params})
-        )
-        .unwrap();
-        let reply = replies.next().unwrap();
+        server.send([
+            notification("notifications/unknown", "{}"),
+            request(json!(method), method, params),
+        ]);
+        // The test harness prints a banner before the server starts.
+        let reply = server
+            .output
+            .find_map(|line| serde_json::from_str::<Value>(&line).ok());
+        let reply = reply.unwrap();
         assert_eq!(
             (&reply["id"], reply.pointer(pointer)),
             (&json!(method), Some(&expected)),
             "{reply}"
         );
     }
-    drop(input);
-    assert_eq!(replies.next(), None);
-    assert!(child.wait().unwrap().success());
+    server.finish_quietly();
 }
 
 #[test]

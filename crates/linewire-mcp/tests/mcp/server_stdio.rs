@@ -1,11 +1,13 @@
 //! `serve_stdio` under load, in a real process. The server is this test binary, run again.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use linewire_mcp::{Client, Failure, Server};
-use serde_json::{Value, json};
+use linewire_tests::message::{cancel, request};
+use linewire_tests::process::piped;
+use linewire_tests::server::Server as Served;
+use serde_json::json;
 
 use crate::raw::tool;
 use crate::{PATIENCE, fixture};
@@ -65,178 +67,98 @@ fn child() {
     }
 }
 
-struct Served {
-    process: Child,
-    input: ChildStdin,
-    output: BufReader<ChildStdout>,
-}
-
 fn start() -> Served {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
         .args(["--exact", "server_stdio::child", "--ignored", "--nocapture"])
         .env(IS_CHILD, "1");
-    let mut process = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let input = process.stdin.take().unwrap();
-    let mut output = BufReader::new(process.stdout.take().unwrap());
-    output
-        .by_ref()
-        .lines()
-        .find(|line| line.as_ref().unwrap() == "serving");
-    Served {
-        process,
-        input,
-        output,
-    }
-}
-
-fn request(id: usize, method: &str, params: &str) -> String {
-    format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"{method}\",\"params\":{params}}}\n")
+    let mut served = Served::spawn(piped(command));
+    served.output.find(|line| line == "serving");
+    served
 }
 
 fn call(id: usize, name: &str) -> String {
     request(
         id,
         "tools/call",
-        &json!({"name": name, "_meta": {"progressToken": id}}).to_string(),
+        json!({"name": name, "_meta": {"progressToken": id}}),
     )
-}
-
-impl Served {
-    fn send(&mut self, lines: &str) {
-        self.input.write_all(lines.as_bytes()).unwrap();
-    }
-
-    fn receive(&mut self) -> Value {
-        let mut line = String::new();
-        self.output.read_line(&mut line).unwrap();
-        serde_json::from_str(&line).unwrap()
-    }
-
-    #[cfg(target_os = "linux")]
-    fn peak_memory(&self) -> usize {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        let kib = status
-            .split_once("VmHWM:")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next();
-        kib.unwrap().parse::<usize>().unwrap() << 10
-    }
-
-    /// Closes stdin, and returns the rest of stdout and all of stderr.
-    fn finish(mut self) -> (String, String) {
-        drop(self.input);
-        let mut rest = String::new();
-        self.output.read_to_string(&mut rest).unwrap();
-        let ended = self.process.wait_with_output().unwrap();
-        assert!(ended.status.success(), "{}", ended.status);
-        (rest, String::from_utf8_lossy(&ended.stderr).into())
-    }
 }
 
 #[test]
 fn every_piped_call_is_served_before_the_server_ends() {
-    let Served {
-        mut process,
-        mut input,
-        output,
-    } = start();
-    let lines = String::from_iter((0..20_000).map(|id| call(id, "nap")));
-    let writer = std::thread::spawn(move || input.write_all(lines.as_bytes()));
-    let replies = output
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-    let mut served = Vec::from_iter(
-        replies
-            .filter(|reply| reply["result"].is_object())
-            .map(|reply| reply["id"].as_u64()),
-    );
-    served.sort_unstable();
-    assert!(served.into_iter().eq((0..20_000).map(Some)));
-    writer.join().unwrap().unwrap();
-    assert!(process.wait().unwrap().success());
+    let mut served = start();
+    let sender = served.send_meanwhile((0..20_000).map(|id| call(id, "nap")));
+    let closer = std::thread::spawn(|| drop(sender.join().unwrap()));
+    let replies = (0..20_000).map(|_| served.json());
+    let results = replies.filter(|reply| reply["result"].is_object());
+    let mut ids = Vec::from_iter(results.map(|reply| reply["id"].as_u64()));
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq((0..20_000).map(Some)));
+    closer.join().unwrap();
+    served.finish_quietly();
 }
 
 #[test]
 fn blocked_tools_hold_up_neither_the_loop_nor_the_calls_behind_them() {
     let mut served = start();
     for round in 0..10 {
-        served.send(&(call(100 + round, "block") + &call(round, "numbers")));
-        assert_eq!(served.receive()["id"], round);
-        served.send(&call(200 + round, "block"));
-        served.send(&request(round, "ping", "{}"));
-        assert_eq!(served.receive()["id"], round);
+        served.send([call(100 + round, "block"), call(round, "numbers")]);
+        assert_eq!(served.json()["id"], round);
+        served.send([call(200 + round, "block")]);
+        served.send([request(round, "ping", "{}")]);
+        assert_eq!(served.json()["id"], round);
     }
-    served.process.kill().unwrap();
-    served.process.wait().unwrap();
 }
 
 #[test]
 fn a_panic_costs_its_call_alone_while_nobody_reads_stderr() {
     let mut served = start();
     for (id, name) in ["panic", "panic-twice"].repeat(40).into_iter().enumerate() {
-        served.send(&call(id, name));
-        assert_eq!(served.receive()["error"]["code"], -32603, "{name}");
+        served.send([call(id, name)]);
+        assert_eq!(served.json()["error"]["code"], -32603, "{name}");
     }
-    served.send(&call(1, "numbers"));
-    assert!(served.receive()["result"].is_object());
-    served.process.kill().unwrap();
-    served.process.wait().unwrap();
+    served.send([call(1, "numbers")]);
+    assert!(served.json()["result"].is_object());
 }
 
 #[test]
 fn the_server_waits_for_a_cancelled_tool_to_clean_up() {
     let mut served = start();
-    served.send(&call(1, "clean-up"));
-    assert_eq!(served.receive()["method"], "notifications/progress");
-    served.send("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":1}}\n");
-    let (rest, stderr) = served.finish();
-    assert!(
-        rest.is_empty() && stderr.contains("cleaned up"),
-        "{rest} {stderr}"
-    );
+    served.send([call(1, "clean-up")]);
+    assert_eq!(served.json()["method"], "notifications/progress");
+    served.send([cancel(1)]);
+    served.finish_quietly();
+    assert!(served.stderr.any(|line| line == "cleaned up"));
 }
 
 #[cfg(unix)]
 #[test]
 fn sigterm_answers_running_calls_and_ends_with_success() {
     let mut served = start();
-    served.send(&call(1, "clean-up"));
-    served.receive();
-    let pid = served.process.id().to_string();
-    let sent = Command::new("sh")
-        .args(["-c", "kill -TERM $0", &pid])
-        .status();
-    assert!(sent.unwrap().success());
-    assert_eq!(served.receive()["id"], 1);
-    assert!(served.process.wait().unwrap().success());
+    served.send([call(1, "clean-up")]);
+    served.json();
+    linewire_tests::process::signal(served.process.id(), linewire_tests::process::Signal::TERM);
+    assert_eq!(served.json()["id"], 1);
+    assert!(served.wait().success());
 }
 
 #[test]
 fn repeated_changes_merge_for_a_slow_reader_and_none_goes_unannounced() {
     let mut served = start();
-    served.send(&request(
+    served.send([request(
         1,
         "initialize",
         r#"{"protocolVersion":"2025-11-25"}"#,
-    ));
-    served.send(&request(
+    )]);
+    served.send([request(
         2,
         "resources/subscribe",
         r#"{"uri":"test://text"}"#,
-    ));
-    served.send(&call(3, "churn"));
-    let stderr = BufReader::new(served.process.stderr.as_mut().unwrap());
-    assert!(stderr.lines().any(|line| line.unwrap() == "churned"));
-    let (rest, _) = served.finish();
+    )]);
+    served.send([call(3, "churn")]);
+    assert!(served.stderr.any(|line| line == "churned"));
+    let rest = served.finish().concat();
     let updates = rest.matches("notifications/resources/updated").count();
     assert!((1..50_000).contains(&updates), "{updates}");
     assert_eq!(rest.matches("notifications/tools/list_changed").count(), 1);
@@ -246,8 +168,8 @@ fn repeated_changes_merge_for_a_slow_reader_and_none_goes_unannounced() {
 #[test]
 fn the_stderr_of_a_server_that_a_tool_called_stays_out_of_the_result() {
     let mut served = start();
-    served.send(&call(1, "delegate"));
-    let (rest, _) = served.finish();
+    served.send([call(1, "delegate")]);
+    let rest = served.finish().concat();
     assert!(
         rest.contains(r#""isError":true"#) && !rest.contains("token-123"),
         "{rest}"
@@ -259,14 +181,10 @@ fn the_stderr_of_a_server_that_a_tool_called_stays_out_of_the_result() {
 fn large_results_wait_for_the_reader_in_bounded_memory() {
     for name in ["large", "large-async"] {
         let mut served = start();
-        served.send(&String::from_iter((0..300).map(|id| call(id, name))));
+        served.send((0..300).map(|id| call(id, name)));
         std::thread::sleep(Duration::from_millis(300));
-        assert_eq!(served.output.by_ref().split(b'\n').take(300).count(), 300);
-        assert!(
-            served.peak_memory() < 128 << 20,
-            "{name}: {}",
-            served.peak_memory()
-        );
+        assert_eq!(served.output.by_ref().take(300).count(), 300);
+        linewire_tests::process::assert_peak_below(served.process.id(), 128);
         served.finish();
     }
 }
@@ -274,6 +192,8 @@ fn large_results_wait_for_the_reader_in_bounded_memory() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_dense_member_takes_at_most_four_times_its_line() {
+    use linewire_tests::procfs::peak_resident;
+
     use crate::raw::modern_meta;
 
     let dense = format!("[{}[0]]", "[0],".repeat(2 << 20));
@@ -302,13 +222,13 @@ fn a_dense_member_takes_at_most_four_times_its_line() {
         ),
     ] {
         let mut served = start();
-        served.send(&call(0, "numbers"));
-        served.receive();
-        let before = served.peak_memory();
-        let line = request(1, method, &params.replace(r#""DENSE""#, &dense));
-        served.send(&line);
-        assert!(served.receive()["result"].is_object(), "{params:.80}");
-        let grown = served.peak_memory() - before;
+        served.send([call(0, "numbers")]);
+        served.json();
+        let before = peak_resident(served.process.id());
+        let line = request(1, method, params.replace(r#""DENSE""#, &dense));
+        served.send([&line]);
+        assert!(served.json()["result"].is_object(), "{params:.80}");
+        let grown = peak_resident(served.process.id()) - before;
         assert!(
             grown <= 4 * line.len(),
             "{params:.80}: {grown} for {}",

@@ -98,7 +98,7 @@ fn plain_arguments_and_results_are_checked_with_no_allocation() {
     let derived = OutputRules::derived::<(Inner, Mode, u32)>().unwrap();
     let arguments = Raw::new(r#"{"x":-1,"\u0079":2}"#, Kernel::detect());
     let used = allocation_counter::measure(|| {
-        assert_eq!(input.mend(arguments, true), Ok(None));
+        assert!(input.passes_plainly(arguments, &mut []));
         assert_eq!(output.check(arguments.text().as_bytes()), Ok(()));
         assert_eq!(derived.check(b"not even read"), Ok(()));
     });

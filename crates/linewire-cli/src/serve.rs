@@ -1,9 +1,10 @@
 //! `linewire serve`: the reference MCP server, built on the public API alone.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use linewire::internal::lock;
 use linewire::{Config, Connection, EventLoop, Wire};
 use linewire_mcp::{Context, Failure, Hint, InlineCall, Prompt, Resource, Server, Tool};
 use schemars::JsonSchema;
@@ -147,9 +148,7 @@ impl fmt::Display for Filler {
 fn offer_note(server: &Server, note: Arc<Mutex<String>>) {
     let shown = Arc::clone(&note);
     let resource = Resource::new(NOTE_URI, "note").with_mime_type("text/plain");
-    server.resource(resource, move |_| {
-        shown.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    });
+    server.resource(resource, move |_| lock(&shown).clone());
 
     let prompt = Prompt::new("greet", "Asks for a greeting");
     server.prompt(prompt, |Greet { name }, _| {
@@ -168,7 +167,7 @@ fn offer_note(server: &Server, note: Arc<Mutex<String>>) {
                     "invalid arguments: text: the most is {MAX_NOTE} bytes"
                 ));
             }
-            *note.lock().unwrap_or_else(PoisonError::into_inner) = text;
+            *lock(&note) = text;
             cx.server().resource_updated(NOTE_URI);
             offer_note(cx.server(), Arc::clone(&note));
             Ok("noted")

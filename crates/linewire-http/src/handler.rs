@@ -1,9 +1,10 @@
 //! rmcp's handler. It gives each request to the server as JSON, on a connection of its own.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use http::request::Parts;
 use linewire_mcp::internal::Router;
+use linewire_mcp::linewire::internal::lock;
 use linewire_mcp::{Extensions, Server};
 use rmcp::model::{self, CustomNotification, CustomRequest, CustomResult, InputRequiredResult};
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
@@ -43,7 +44,7 @@ impl Handler {
     }
 
     fn session(&self) -> MutexGuard<'_, Option<Session>> {
-        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.session)
     }
 
     async fn open_session(&self, params: impl Serialize, cx: &Context) -> Outcome<Value> {

@@ -4,7 +4,7 @@
 //! <https://modelcontextprotocol.io/specification/2026-07-28/schema>.
 
 use linewire_mcp::Revision::{V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
-use linewire_mcp::internal::meta;
+use linewire_mcp::internal::{LOG_LEVELS, meta};
 
 use super::shape::Shape::{self, *};
 use super::shape::{Member, optional, required};
@@ -278,17 +278,6 @@ pub const INPUT_REQUIRED: Shape = Object(&[&[
     optional("requestState", Text),
 ]]);
 
-const LEVEL: Shape = Word(&[
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-]);
-
 const PROGRESS: Shape = Object(&[&[
     required("progressToken", Id),
     required("progress", Number),
@@ -297,7 +286,7 @@ const PROGRESS: Shape = Object(&[&[
 ]]);
 
 const LOG: Shape = Object(&[&[
-    required("level", LEVEL),
+    required("level", Word(&LOG_LEVELS)),
     required("data", Any),
     optional("logger", Text),
 ]]);

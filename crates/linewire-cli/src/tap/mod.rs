@@ -14,9 +14,11 @@ use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use linewire::internal::lock;
 
 use self::quiet::{Filter, OpenIds};
 use self::stray_log::StrayLog;
@@ -102,7 +104,7 @@ pub fn run(args: Args) -> Outcome {
         })?;
         let pumps = [
             spawn(move || {
-                let filter = || filter.lock().unwrap_or_else(PoisonError::into_inner);
+                let filter = || lock(&filter);
                 replies.pump(&mut from_server, |chunk| filter().feed(chunk));
                 filter().finish();
             })?,

@@ -3,9 +3,10 @@
 use std::collections::{HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
+use linewire::internal::lock;
 use linewire::internal::rules::glued_reply;
 use linewire_core::{Cause, Frame, Id, Message, Parser};
 use memchr::memmem;
@@ -51,7 +52,7 @@ impl OpenIds {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashSet<u64>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.open)
     }
 }
 

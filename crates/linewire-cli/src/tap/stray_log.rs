@@ -1,9 +1,11 @@
 //! The stderr of `tap --quiet-stdout`, which must not stall the messages if nobody reads it.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
+
+use linewire::internal::{lock, unpoisoned};
 
 /// The most bytes that wait for stderr.
 const LIMIT: usize = 1 << 20;
@@ -34,7 +36,7 @@ impl StrayLog {
         thread::Builder::new().spawn(move || {
             loop {
                 let queue = (shared.0.1).wait_while(shared.lock(), |queue| queue.bytes.is_empty());
-                let queue = queue.unwrap_or_else(PoisonError::into_inner);
+                let queue = unpoisoned(queue);
                 let piece: Vec<u8> = queue.bytes.iter().copied().take(PIECE).collect();
                 drop(queue);
                 // A closed stderr must not stop the messages.
@@ -74,7 +76,7 @@ impl StrayLog {
         while queue.bytes.len() >= length && queue.dropped == 0 {
             let before = queue.written;
             let waited = (self.0.1).wait_timeout_while(queue, STALL, |it| it.written == before);
-            queue = waited.unwrap_or_else(PoisonError::into_inner).0;
+            queue = unpoisoned(waited).0;
             if queue.written == before {
                 break;
             }
@@ -83,6 +85,6 @@ impl StrayLog {
     }
 
     fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.0)
     }
 }

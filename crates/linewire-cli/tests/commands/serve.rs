@@ -112,18 +112,13 @@ fn the_note_announces_every_kind_of_change() {
 #[cfg(target_os = "linux")]
 #[test]
 fn survives_a_256_mib_address_space() {
-    use std::io::{BufRead, BufReader, Write};
-    use std::process::Stdio;
+    use linewire_tests::process::piped;
+    use linewire_tests::server::Server;
 
     let mut shell = Command::new("sh");
     shell.args(["-c", r#"ulimit -v 262144 && exec "$0" serve"#, LINEWIRE]);
-    let mut child = shell
-        .env("MALLOC_ARENA_MAX", "1")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut input = child.stdin.take().unwrap();
+    shell.env("MALLOC_ARENA_MAX", "1");
+    let mut server = Server::spawn(piped(shell));
     let calls = [
         ("sleep", json!({"ms": 1}), 100),
         ("blob", json!({"bytes": 32 << 20}), 9),
@@ -132,18 +127,10 @@ fn survives_a_256_mib_address_space() {
         for n in 0..count {
             let params = json!({"name": name, "arguments": arguments});
             let call = json!({"jsonrpc": "2.0", "id": format!("{name}{n}"), "method": "tools/call", "params": params});
-            input.write_all(format!("{call}\n").as_bytes()).unwrap();
+            server.send([call.to_string()]);
         }
     }
-    let lines = BufReader::new(child.stdout.take().unwrap())
-        .split(b'\n')
-        .take(109);
-    assert_eq!(
-        lines
-            .filter(|line| line.as_ref().unwrap().len() > 32 << 20)
-            .count(),
-        9
-    );
-    drop(input);
-    assert!(child.wait().unwrap().success());
+    let lines = server.output.by_ref().take(109);
+    assert_eq!(lines.filter(|line| line.len() > 32 << 20).count(), 9);
+    server.finish_quietly();
 }

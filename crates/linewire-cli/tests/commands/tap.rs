@@ -4,9 +4,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::thread;
 
+use linewire_tests::process::piped;
 use linewire_tests::wait_until;
 use rustix::process::Signal;
 use serde_json::Value;
@@ -25,6 +26,19 @@ impl Recording {
 
     fn command(&self, script: &str) -> Command {
         linewire(&["tap", "--record", &self.1, "--", "sh", "-c", script])
+    }
+
+    fn quietly(&self, script: &str) -> Command {
+        linewire(&[
+            "tap",
+            "--quiet-stdout",
+            "--record",
+            &self.1,
+            "--",
+            "sh",
+            "-c",
+            script,
+        ])
     }
 
     fn tap(&self, script: &str) -> Child {
@@ -182,12 +196,8 @@ fn a_file_that_cannot_grow_stops_the_recording_and_not_the_traffic() {
     let script = r#"ulimit -f 8; exec "$0" tap --record "$1" -- cat"#;
     let mut shell = Command::new("sh");
     shell.args(["-c", script, LINEWIRE, &recording.1]);
-    shell
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
     let input = "a line\n".repeat(100_000);
-    let output = finish(shell.spawn().unwrap(), input.as_bytes());
+    let output = finish(piped(shell).spawn().unwrap(), input.as_bytes());
 
     assert!(output.status.success());
     assert!(output.stdout == input.as_bytes());
@@ -210,19 +220,9 @@ fn quiet_stdout_leaves_only_messages() {
     .join("\n");
     let printed = format!("{noise}\nLoading {{1}}...{reply}\nsent {reply}\n{torn}\nbye");
     let recording = Recording::new();
-    let script = r#"read request; printf %s "$0""#;
-    let args = [
-        "tap",
-        "--quiet-stdout",
-        "--record",
-        &recording.1,
-        "--",
-        "sh",
-        "-c",
-        script,
-        &printed,
-    ];
-    let output = run(&args, format!("{request}\n"));
+    let mut command = recording.quietly(r#"read request; printf %s "$0""#);
+    let child = command.arg(&printed).spawn().unwrap();
+    let output = finish(child, format!("{request}\n").as_bytes());
 
     assert_eq!(text(&output.stdout), format!("{torn}\n{reply}\n"));
     assert_eq!(
@@ -295,17 +295,7 @@ fn an_unread_stderr_stalls_neither_the_messages_nor_the_exit() {
 fn the_memory_of_a_long_line_is_given_back() {
     let recording = Recording::new();
     let line = r#"printf '{"jsonrpc":"2.0","method":"a","params":["'; head -c 48000000 /dev/zero | tr '\0' x; echo '"]}'; read next"#;
-    let args = [
-        "tap",
-        "--quiet-stdout",
-        "--record",
-        &recording.1,
-        "--",
-        "sh",
-        "-c",
-        line,
-    ];
-    let mut child = linewire(&args).spawn().unwrap();
+    let mut child = recording.quietly(line).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).split(b'\n');
     assert!(lines.next().unwrap().unwrap().len() > 48_000_000);
     wait_until("under 16 MiB of heap is resident", || {

@@ -4,13 +4,14 @@
 //! futures cannot tear or interleave lines.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use bytes::BytesMut;
 use linewire::RpcError;
+use linewire::internal::lock;
 use linewire_core::{EncodeError, Encoder, ErrorId, Frame, Parser};
 use serde::Serialize;
 use tokio::io::AsyncWriteExt;
@@ -233,7 +234,7 @@ impl Drop for Outbox {
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Queue> {
         // A `Serialize` impl that panics leaves no part of its line behind.
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 
     fn fail(&self, kind: io::ErrorKind) {

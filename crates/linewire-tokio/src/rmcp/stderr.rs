@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, SyncSender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
+use linewire::internal::lock;
 use tokio::sync::oneshot;
 
 /// How many reads of the children's stderr may wait for ours.
@@ -28,7 +29,7 @@ pub(super) fn forwarder() -> io::Result<(impl FnMut(&[u8]) + Send, impl Future<O
 
 fn queue() -> io::Result<SyncSender<Piece>> {
     static QUEUE: Mutex<Option<SyncSender<Piece>>> = Mutex::new(None);
-    let mut queue = QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut queue = lock(&QUEUE);
     if let Some(sender) = &*queue {
         return Ok(sender.clone());
     }

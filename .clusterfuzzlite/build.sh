@@ -11,7 +11,7 @@ binaries=target/$(rustc -vV | sed -n 's/^host: //p')/release
 for target in $(basename -s .rs fuzz_targets/*.rs); do
     cp "$binaries/$target" "$out/"
     cp dictionary "$out/$target.dict"
-    printf '[libfuzzer]\nmax_len = 2048\nlen_control = 0\n' >"$out/$target.options"
+    printf '[libfuzzer]\nmax_len = 2048\n' >"$out/$target.options"
     inputs=("seeds/$target")
     [[ ! -d findings/$target ]] || inputs+=("findings/$target")
     zip -qr "$out/${target}_seed_corpus.zip" "${inputs[@]}"

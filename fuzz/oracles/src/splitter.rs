@@ -22,10 +22,6 @@ pub fn run(data: &[u8]) {
     let kernel = Choices::new(data).kernel();
     let expected = model(case.stream(), limit);
     check_reader(LineReader::new(size, limit, kernel), &case, &expected);
-    // Mapping is slow, and a ring of a page or more wraps only in a long stream.
-    if case.stream().len() > 1024 {
-        check_reader(LineReader::new(size, limit, kernel), &case, &expected);
-    }
 }
 
 /// A `Splitter` whose partial pieces are joined.
@@ -66,7 +62,9 @@ impl<S: Storage> Framer for Joined<S> {
             self.splitter.commit(read.len());
             while let Some(piece) = self.splitter.next_piece() {
                 let (Piece::Line(part) | Piece::Partial(part)) = piece;
-                self.line.extend_from_slice(part);
+                // One byte past the limit is enough to know that the line is too long.
+                let room = self.limit.saturating_add(1) - self.line.len();
+                self.line.extend_from_slice(&part[..part.len().min(room)]);
                 match piece {
                     Piece::Line(_) => frames.push(self.end_line()),
                     Piece::Partial(_) => {

@@ -29,6 +29,8 @@ pub(super) struct Ledger {
     /// The notifications sent about deferred calls.
     pub(super) notes: Vec<Note>,
     pub(super) has_deferred: bool,
+    /// How many responders have been used.
+    pub(super) answers: usize,
     pub(super) junk_lines: usize,
     /// Lines that a diagnostic said were refused for a limit.
     pub(super) refused_lines: BTreeSet<u64>,

@@ -39,6 +39,7 @@ impl Ledger {
     fn take_responder(&mut self, tag: usize) -> Option<Responder> {
         let asked = self.asked.get_mut(tag)?;
         let responder = asked.responder.take()?;
+        self.answers += 1;
         if asked.stage == Stage::Running {
             asked.stage = Stage::Answered;
         }

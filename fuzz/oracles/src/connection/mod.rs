@@ -206,9 +206,14 @@ impl World {
         self.remote.hang_up(false);
         self.settle();
         // A full queue takes the stall timeout to get past, and then the grace period begins.
-        let latest = self.shared.lock().now + STALL_TIMEOUT + GRACE_PERIOD;
+        // Both start again if a notification behind that queue ends a call.
+        let mut answers = self.shared.lock().answers;
+        let mut latest = self.shared.lock().now + STALL_TIMEOUT + GRACE_PERIOD;
         while leaves_calls && let Some(deadline) = self.connection.deadline() {
             let mut ledger = self.shared.lock();
+            if std::mem::replace(&mut answers, ledger.answers) < answers {
+                latest = ledger.now + STALL_TIMEOUT + GRACE_PERIOD;
+            }
             let limit = if ledger.is_ending {
                 ledger.now + GRACE_PERIOD
             } else {

@@ -12,7 +12,8 @@ use crate::choices::Choices;
 
 /// In a line, this stands for the `requestState` that the server sent last, which cannot be guessed.
 const LAST_STATE: &str = r#""$state""#;
-const MOST_LINES: usize = 24;
+/// Most faults show within a few lines, so only one session in sixteen may be a long one.
+const MOST_LINES: [usize; 2] = [6, 24];
 
 /// Checks one input: `=` and lines of any bytes, or choices from which a session is made.
 pub fn run(data: &[u8]) {
@@ -20,7 +21,7 @@ pub fn run(data: &[u8]) {
         Some(text) => Vec::from_iter(text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec)),
         None => {
             let choices = &mut Choices::new(data);
-            let lines = (0..MOST_LINES)
+            let lines = (0..MOST_LINES[usize::from(choices.one_in(16))])
                 .map_while(|id| (!choices.is_empty()).then(|| client::line(choices, id)));
             lines.collect()
         }

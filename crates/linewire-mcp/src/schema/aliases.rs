@@ -74,15 +74,18 @@ pub(super) fn replace(
             }
             Edit::Repeat
         });
-        let mut repeated_field = |text: String| {
-            let error =
-                allowing_repeated_keys(|| decode(Raw::new(&text, current.kernel()))).err()?;
-            let message = error.to_string();
-            let (_, field) = message.rsplit_once("duplicate field `")?;
-            Some(field.strip_suffix('`')?.to_owned())
+        let mut refusal = |text: &str| {
+            allowing_repeated_keys(|| decode(Raw::new(text, arguments.kernel()))).err()
         };
-        let Some(field) = all_twice.and_then(&mut repeated_field) else {
+        let Some(error) = all_twice.as_deref().and_then(&mut refusal) else {
             return Ok(renamed);
+        };
+        let Some(field) = repeated_field(&error) else {
+            // An untagged enum does not pass on the error of its variant.
+            return match refusal(current.text()) {
+                Some(_) => Ok(renamed),
+                None => Err(misnamed("a field")),
+            };
         };
         // A field that its author has left out of the schema has no rules, and keeps its name.
         let is_listed = |node: &Node| node.property(&field).is_some();
@@ -99,21 +102,27 @@ pub(super) fn replace(
         };
         let found = kinds.into_iter().find_map(|kind| {
             tries = tries.checked_sub(2)?;
-            repeated_field(only(&kind, Edit::Repeat)?).map(|field| (kind, field))
+            repeated_field(&refusal(&only(&kind, Edit::Repeat)?)?).map(|field| (kind, field))
         });
-        let Some((kind, field)) = found else {
-            return Err(Violation::new(format_args!(
-                "`{field}` was sent under another name; use the names that the schema lists"
-            )));
-        };
-        if outline
-            .nodes_of(&kind.place)
-            .any(|node| node.property(&field).is_some())
-        {
+        let (kind, field) = found.ok_or_else(|| misnamed(&format!("`{field}`")))?;
+        if (outline.nodes_of(&kind.place)).any(|node| node.property(&field).is_some()) {
             renamed = only(&kind, Edit::Rename(&field));
+        } else {
+            settled.push(kind);
         }
-        settled.push(kind);
     }
+}
+
+fn repeated_field(error: &DecodeError) -> Option<String> {
+    let message = error.to_string();
+    let (_, field) = message.rsplit_once("duplicate field `")?;
+    Some(field.strip_suffix('`')?.to_owned())
+}
+
+fn misnamed(field: &str) -> Violation {
+    Violation::new(format_args!(
+        "{field} was sent under another name; use the names that the schema lists"
+    ))
 }
 
 /// The members of one name in the objects at one place of the schema.
@@ -163,7 +172,9 @@ fn each_unlisted<'a>(
     visit: &mut dyn FnMut(Kind, JsonStr<'a>, Raw<'a>),
 ) {
     if place.is_empty() {
-    } else if value.is_array() {
+        return;
+    }
+    if value.is_array() {
         let place = outline.expand(place, |node| node.types.contains(Types::ARRAY));
         for (index, element) in value.elements().flatten().enumerate() {
             each_unlisted(outline, &outline.element(&place, index), element, visit);

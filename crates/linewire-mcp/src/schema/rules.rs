@@ -140,8 +140,8 @@ impl InputRules {
         self.rewrite_and_decode(arguments, Quoted::EveryMember, &decode)
     }
 
-    /// Whether a plain schema passes the arguments as they are, with no allocation. If so, `listed` has the first of
-    /// its properties that they hold.
+    /// Whether a plain schema passes the arguments as they are, with no allocation. If so, `listed`
+    /// has the first of its properties that they hold.
     #[inline]
     pub fn passes_plainly<'a>(
         &self,
@@ -258,7 +258,7 @@ fn replaced<'a>(text: Option<&'a str>, original: Raw<'a>) -> Raw<'a> {
 }
 
 /// Gives each number the bounds of its Rust type. Inside a flattened struct or a tagged enum, serde
-/// would refuse a large integer without naming its field.
+/// would refuse a large integer without naming its field, and turn `1e39` into an infinite `f32`.
 fn add_ranges_of_formats(schema: &mut Value) {
     change_all(schema, &mut |schema| {
         let format = schema.get("format").and_then(Value::as_str);

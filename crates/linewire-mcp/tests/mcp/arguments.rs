@@ -306,7 +306,23 @@ fn a_value_under_an_alias_is_held_to_the_rules_of_its_field() {
         steps: Vec<Step>,
     }
 
-    let (page, plan) = (tool::<Page>(), tool::<Plan>());
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[serde(untagged)]
+    enum Choice {
+        Page(Page),
+        Name(String),
+    }
+    #[derive(Debug, Deserialize, JsonSchema)]
+    struct Tree {
+        #[serde(alias = "n")]
+        #[schemars(range(max = 100))]
+        size: Option<u8>,
+        #[serde(alias = "kid")]
+        child: Option<Box<Tree>>,
+        choice: Option<Choice>,
+    }
+
+    let (page, plan, tree) = (tool::<Page>(), tool::<Plan>(), tool::<Tree>());
     assert_eq!(
         page(r#"{"other":1,"hidden":2,"limit":100,"q":"ab"}"#),
         r#"Page { rows: Some(100), query: Some("ab"), hidden: Some(2) }"#
@@ -322,6 +338,14 @@ fn a_value_under_an_alias_is_held_to_the_rules_of_its_field() {
             "! rows: the value is greater",
         ),
         (page(r#"{"n":1,"q":"abc"}"#), "! query: the value is longer"),
+        (
+            tree(r#"{"child":{"n":1,"kid":{"n":1,"kid":{"n":101}}}}"#),
+            "! child",
+        ),
+        (
+            tree(r#"{"choice":{"limit":101}}"#),
+            "! a field was sent under another name",
+        ),
         (page(r#"{"n":1,"rows":2}"#), "! duplicate field `rows`"),
         (
             plan(r#"{"todo":[{"kind":"Stop"},{"kind":"Read","n":101}]}"#),

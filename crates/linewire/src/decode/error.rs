@@ -94,7 +94,7 @@ impl DecodeError {
 
     pub(super) fn narrowed(text: &str) -> Self {
         let found = Unexpected::Float(text.parse().unwrap_or_default());
-        let cause = format_args!("the number {} would be an infinite f32", quote(text));
+        let cause = format!("the number {} would be an infinite f32", quote(text));
         Self::new(&cause, false).blaming(found)
     }
 
